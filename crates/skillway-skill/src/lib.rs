@@ -1,20 +1,34 @@
 //! The skill format: what a skill is, how it is read from disk, and the one error type of Skillway.
 
 pub mod contract;
+mod digest;
 mod duration;
+mod files;
+mod host;
+mod instructions;
+mod load;
 mod problem;
+mod references;
+mod scan;
 mod schema;
 mod skill;
 mod source;
 mod template;
+mod text;
+mod yaml;
 
 pub use contract::Contract;
 pub use duration::Duration;
+pub use host::{Host, default_sources};
+pub use load::{Loaded, load, load_at};
 pub use problem::{Code, FileProblem, Problem, Result, Severity};
+pub use references::Reference;
+pub use scan::{Scan, scan};
 pub use schema::{Field, Schema, Violation};
 pub use skill::Skill;
 pub use source::{Location, SkillFile, Source};
 pub use template::{Condition, Scope, Template, TemplateTree};
+pub use yaml::read_yaml;
 
 /// A JSON object that keeps its keys in the order written.
 pub type Object = serde_json::Map<String, serde_json::Value>;

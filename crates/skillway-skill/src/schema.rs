@@ -78,10 +78,13 @@ impl Schema {
         Ok(self.validator()?.iter_errors(value).take(10).map(violation).collect())
     }
 
-    fn validator(&self) -> Result<&jsonschema::Validator> {
+    pub(crate) fn validator(&self) -> Result<&jsonschema::Validator> {
         let compile = || {
-            (jsonschema::options().should_validate_formats(true).build(&self.json))
-                .map_err(|error| Problem::new(Code::InvalidSkill, format!("not a valid JSON Schema: {error}")))
+            (jsonschema::options().should_validate_formats(true).build(&self.json)).map_err(|error| {
+                let place = error.instance_path().as_str().trim_start_matches('/').replace('/', ".");
+                let place = if place.is_empty() { place } else { format!(" at `{place}`") };
+                Problem::new(Code::InvalidSkill, format!("not a valid JSON Schema{place}: {error}"))
+            })
         };
         self.validator.get_or_init(compile).as_ref().map_err(Clone::clone)
     }

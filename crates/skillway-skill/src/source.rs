@@ -1,8 +1,10 @@
 //! Where skills come from.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+
+use crate::{Code, Problem, Result};
 
 /// One `--skills` argument. A name in an earlier source hides that name in later ones.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -22,6 +24,8 @@ pub struct SkillFile {
     pub path: PathBuf,
     /// Changes whenever this file, or one beside it that loading reads, changes.
     pub stamp: u64,
+    /// How many folders lie between the top of its library and this file.
+    pub depth: u32,
 }
 
 /// Enough to load one skill again without reading the rest of its library.
@@ -29,6 +33,57 @@ pub struct SkillFile {
 pub struct Location {
     /// A `SKILL.md` or a manifest.
     pub path: PathBuf,
-    /// Which entry of a manifest: the byte offset of its line in JSON Lines, else its position.
+    /// Its place, which only the loader interprets: which entry of a manifest, or how deep in its library a folder is.
     pub entry: Option<u64>,
+}
+
+impl Source {
+    /// Reads one `--skills` argument. The path of a `SKILL.md` stands for its folder.
+    pub fn parse(argument: impl AsRef<Path>) -> Result<Self> {
+        let given = argument.as_ref();
+        let real = given.canonicalize().map_err(|error| match error.kind() {
+            std::io::ErrorKind::NotFound => {
+                Problem::new(Code::NotFound, format!("there is no folder or manifest at `{}`", given.display()))
+            }
+            _ => Problem::io("open", given, error),
+        })?;
+        if real.is_dir() {
+            Ok(Self::Folder(real))
+        } else if given.file_name().is_some_and(is_skill_file) {
+            Self::parse(given.with_file_name("."))
+        } else if ManifestFormat::of(&real).is_some() {
+            Ok(Self::Manifest(real))
+        } else {
+            let expected = "a folder, a SKILL.md or a manifest (.json, .jsonl, .yaml)";
+            Err(Problem::new(Code::InvalidRequest, format!("`{}` is not {expected}", given.display())))
+        }
+    }
+
+    pub fn path(&self) -> &Path {
+        match self {
+            Self::Folder(path) | Self::Manifest(path) => path,
+        }
+    }
+}
+
+pub(crate) fn is_skill_file(name: &std::ffi::OsStr) -> bool {
+    name.eq_ignore_ascii_case("SKILL.md")
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ManifestFormat {
+    Json,
+    JsonLines,
+    Yaml,
+}
+
+impl ManifestFormat {
+    pub fn of(path: &Path) -> Option<Self> {
+        match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
+            "json" => Some(Self::Json),
+            "jsonl" | "ndjson" => Some(Self::JsonLines),
+            "yaml" | "yml" => Some(Self::Yaml),
+            _ => None,
+        }
+    }
 }

@@ -161,3 +161,8 @@ fn references(source: &str) -> Result<BTreeSet<String>> {
     let template = ENVIRONMENT.template_from_str(source).map_err(|error| failed(source, error))?;
     Ok(template.undeclared_variables(true).into_iter().collect())
 }
+
+/// Whether the language itself defines this name, as it does `range`.
+pub(crate) fn is_built_in(name: &str) -> bool {
+    ENVIRONMENT.globals().any(|(global, _)| global == name)
+}

@@ -1,0 +1,138 @@
+//! Builds the tree from the parser's events, within bounds.
+
+use std::collections::HashMap;
+
+use granit_parser::{Event, Parser, ScalarStyle, StrInput};
+
+use super::{Kind, Members, Mistake, Node};
+use crate::Code;
+
+const DEEPEST: usize = 64;
+/// What a node costs beyond its text, in the bytes that aliases may copy.
+const NODE_WEIGHT: usize = 32;
+
+#[derive(Debug, PartialEq)]
+pub struct Document {
+    pub root: Node,
+    /// Keys given twice, of which the tree has the last.
+    pub repeats: Vec<Mistake>,
+}
+
+impl Document {
+    pub fn without_repeats(self) -> Result<Node, Mistake> {
+        self.repeats.into_iter().next().map_or(Ok(self.root), Err)
+    }
+}
+
+/// Parses one document that starts on `first_line` of its file. Past a bound, the code is `too_large`.
+pub fn parse(text: &str, first_line: usize) -> Result<Document, Mistake> {
+    let mut builder = Builder {
+        events: Parser::new_from_str(text),
+        lines_before: first_line.saturating_sub(1),
+        anchors: HashMap::new(),
+        copy_budget: (64 * text.len()).min(4 * text.len() + (16 << 20)),
+        repeats: Vec::new(),
+    };
+    let root = builder.node(0)?.unwrap_or(Node { line: first_line, kind: Kind::Plain(String::new()) });
+    while let Some(extra) = builder.node(0)? {
+        if !extra.is_null() {
+            return Err(Mistake::new(extra.line, "a second YAML document starts here; only one is allowed"));
+        }
+    }
+    Ok(Document { root, repeats: builder.repeats })
+}
+
+struct Builder<'a> {
+    events: Parser<'a, StrInput<'a>>,
+    lines_before: usize,
+    anchors: HashMap<usize, Node>,
+    copy_budget: usize,
+    repeats: Vec<Mistake>,
+}
+
+impl Builder<'_> {
+    /// The next node, or `None` at the end of a list, a map or the text.
+    fn node(&mut self, depth: usize) -> Result<Option<Node>, Mistake> {
+        while let Some(event) = self.events.next_event() {
+            let (event, span) = event.map_err(|error| {
+                Mistake::new(self.lines_before + error.marker().line(), format!("not valid YAML: {}", error.info()))
+            })?;
+            let line = self.lines_before + span.start.line();
+            if depth > DEEPEST {
+                return Err(too_deep(line));
+            }
+            let (kind, anchor) = match event {
+                Event::Scalar { value, style, anchor_id, tag, .. } => {
+                    let plain = matches!(style, ScalarStyle::Plain { .. })
+                        && !tag.is_some_and(|tag| tag.is_yaml_core_schema_tag("str"));
+                    (if plain { Kind::Plain(value.into_owned()) } else { Kind::Text(value.into_owned()) }, anchor_id)
+                }
+                Event::SequenceStart { anchor_id, .. } => {
+                    let items = std::iter::from_fn(|| self.node(depth + 1).transpose());
+                    (Kind::List(items.collect::<Result<_, _>>()?), anchor_id)
+                }
+                Event::MappingStart { anchor_id, .. } => (Kind::Map(self.members(depth + 1)?), anchor_id),
+                Event::Alias { anchor_id, .. } => {
+                    let node = self.anchors.get(&anchor_id);
+                    let node = node.ok_or_else(|| Mistake::new(line, "not valid YAML: an alias refers to itself"))?;
+                    charge(node, depth, &mut self.copy_budget, line)?;
+                    (node.kind.clone(), 0)
+                }
+                Event::SequenceEnd { .. } | Event::MappingEnd { .. } | Event::StreamEnd { .. } => break,
+                _ => continue,
+            };
+            let node = Node { line, kind };
+            if anchor != 0 {
+                charge(&node, depth, &mut self.copy_budget, line)?;
+                self.anchors.insert(anchor, node.clone());
+            }
+            return Ok(Some(node));
+        }
+        Ok(None)
+    }
+
+    fn members(&mut self, depth: usize) -> Result<Members, Mistake> {
+        let (mut members, mut merged) = (Members::new(), Vec::new());
+        while let Some(Node { line, kind }) = self.node(depth)? {
+            let (Kind::Plain(key) | Kind::Text(key)) = kind else {
+                return Err(Mistake::new(line, "a key must be text; a value that starts with `{{` needs quotes"));
+            };
+            let Some(value) = self.node(depth)? else { break };
+            if key == "<<" {
+                merged.push(value);
+            } else if let (position, Some(_)) = members.insert_full(key, Node { line, ..value })
+                && let Some((key, _)) = members.get_index(position)
+            {
+                self.repeats.push(Mistake::new(line, format!("`{key}` is given twice")));
+            }
+        }
+        for (key, value) in merged.iter().flat_map(Node::items).filter_map(Node::members).flatten() {
+            members.entry(key.clone()).or_insert_with(|| value.clone());
+        }
+        Ok(members)
+    }
+}
+
+/// Takes the cost of copying `node` from the budget.
+fn charge(node: &Node, depth: usize, budget: &mut usize, line: usize) -> Result<(), Mistake> {
+    if depth > DEEPEST {
+        return Err(too_deep(line));
+    }
+    let text = match &node.kind {
+        Kind::Plain(text) | Kind::Text(text) => text.len(),
+        Kind::List(items) => items.iter().try_for_each(|item| charge(item, depth + 1, budget, line)).map(|()| 0)?,
+        Kind::Map(members) => {
+            members.values().try_for_each(|member| charge(member, depth + 1, budget, line))?;
+            members.keys().map(String::len).sum()
+        }
+    };
+    *budget = budget.checked_sub(NODE_WEIGHT + text).ok_or_else(|| Mistake {
+        code: Code::TooLarge,
+        ..Mistake::new(line, "YAML aliases expand to far more than the file holds")
+    })?;
+    Ok(())
+}
+
+fn too_deep(line: usize) -> Mistake {
+    Mistake { code: Code::TooLarge, ..Mistake::new(line, format!("YAML is nested more than {DEEPEST} levels deep")) }
+}
