@@ -1,12 +1,12 @@
 //! Turns a span into the value that a field wants.
 
-use jiff::civil::{Date, Time};
+use jiff::civil::{Date, DateTime, Time};
 use serde_json::Value;
 
-use crate::find::{Amount, Kind, Request, Span, TimeUnit};
+use crate::find::{Amount, Kind, Request, Span, TimeUnit, Zone};
+use crate::mention::mentions;
 use crate::slot::{Slot, Want};
-use crate::text::{Class, Text, Tokens, listed};
-use crate::words::{name_words, stem};
+use crate::text::{Text, Tokens, listed};
 
 pub const YES: &str = "true|yes|y|on|enabled|yeah|yep|sure|是|是的|要|需要|好|对|开启";
 pub const NO: &str = "false|no|n|off|disabled|nope|否|不|不是|不要|不用|不需要|关闭";
@@ -16,11 +16,11 @@ pub fn readings(request: &Request, span: &Span, slot: &Slot) -> Option<Vec<Value
     let content = request.content(span);
     Some(match (slot.want, &span.kind) {
         (Want::Date, Kind::Date(dates)) => dates.iter().map(|&date| write_date(date, slot).into()).collect(),
-        (Want::Time, Kind::Time(times)) => times.iter().map(|&time| write_time(request, time, slot).into()).collect(),
-        (Want::DateTime, Kind::DateTime(dates, times, offset)) => (dates.iter())
-            .flat_map(|&date| {
-                times.iter().filter_map(move |&time| write_moment(request, date, time, offset.as_deref(), slot))
-            })
+        (Want::Time, Kind::Time(times, zone)) => {
+            times.iter().filter_map(|&time| write_time(request, time, zone, slot)).map(Value::from).collect()
+        }
+        (Want::DateTime, Kind::DateTime(dates, times, zone)) => (dates.iter())
+            .flat_map(|&date| times.iter().filter_map(move |&time| write_moment(request, date, time, zone, slot)))
             .map(Value::from)
             .collect(),
         (Want::Duration, &Kind::Duration(count, unit)) => vec![write_duration(count, unit)?.into()],
@@ -108,24 +108,31 @@ fn write_date(date: Date, slot: &Slot) -> String {
     date.strftime(layout.map_or("%Y-%m-%d", |layout| layout.1)).to_string()
 }
 
-fn write_time(request: &Request, time: Time, slot: &Slot) -> String {
-    if slot.schema["format"] == "time" {
-        // JSON Schema's `time` needs an offset.
-        return format!("{time}{}", request.now.strftime("%:z"));
+/// JSON Schema's `time` and `date-time` need an offset, so they cannot be written for a zone that was only named.
+fn offset(request: &Request, moment: DateTime, zone: &Zone) -> Option<String> {
+    match zone {
+        Zone::Callers => Some(moment.to_zoned(request.now.time_zone().clone()).ok()?.strftime("%:z").to_string()),
+        Zone::Offset(offset) => Some(offset.clone()),
+        Zone::Named => None,
     }
-    time.strftime(if time.second() > 0 || slot.says("hh:mm:ss") { "%H:%M:%S" } else { "%H:%M" }).to_string()
 }
 
-fn write_moment(request: &Request, date: Date, time: Time, offset: Option<&str>, slot: &Slot) -> Option<String> {
-    let has_format = slot.schema["format"] == "date-time";
-    if !has_format && slot.says("dd hh") {
-        return Some(format!("{} {}", write_date(date, slot), write_time(request, time, slot)));
+fn write_time(request: &Request, time: Time, zone: &Zone, slot: &Slot) -> Option<String> {
+    if slot.schema["format"] == "time" {
+        return Some(format!("{time}{}", offset(request, request.now.date().to_datetime(time), zone)?));
     }
+    Some(time.strftime(if time.second() > 0 || slot.says("hh:mm:ss") { "%H:%M:%S" } else { "%H:%M" }).to_string())
+}
+
+fn write_moment(request: &Request, date: Date, time: Time, zone: &Zone, slot: &Slot) -> Option<String> {
     let moment = date.to_datetime(time);
-    Some(match offset {
-        Some(offset) => format!("{moment}{offset}"),
-        None if has_format => moment.to_zoned(request.now.time_zone().clone()).ok()?.strftime("%FT%T%:z").to_string(),
-        None => moment.to_string(),
+    let has_format = slot.schema["format"] == "date-time";
+    Some(if !has_format && slot.says("dd hh") {
+        format!("{} {}", write_date(date, slot), write_time(request, time, zone, slot)?)
+    } else if has_format || *zone != Zone::Callers {
+        format!("{moment}{}", offset(request, moment, zone)?)
+    } else {
+        moment.to_string()
     })
 }
 
@@ -143,67 +150,6 @@ fn write_duration(count: f64, unit: TimeUnit) -> Option<String> {
     units.into_iter().filter(|smaller| smaller.0 <= unit.max(Second)).find_map(|(smaller, prefix, letter)| {
         Some(format!("P{prefix}{}{letter}", Amount::exact(count * unit.per(smaller)?)?.as_u64()?))
     })
-}
-
-/// Where the request names an option of the field, longest first at each place.
-pub fn mentions(request: &Request, tokens: Tokens, options: &[Value]) -> Vec<(Tokens, Value)> {
-    let text = &request.text;
-    let spellings: Vec<Vec<String>> = (options.iter())
-        .map(|option| {
-            let spaced = option.as_str().map_or(String::new(), |name| {
-                if name.contains(['+', '#']) { name.to_owned() } else { name_words(name).join(" ") }
-            });
-            let parts = Text::new(&spaced);
-            (0..parts.len()).map(|at| parts.word(at).to_owned()).collect()
-        })
-        .collect();
-    let numbers: Vec<_> =
-        options.iter().map(|option| option.as_f64().or_else(|| option.as_str()?.parse().ok())).collect();
-    let end_of = |at: usize, parts: &[String]| {
-        if parts.len() > 1
-            && parts.iter().try_fold(text.word(at), |rest, part| rest.strip_prefix(part.as_str())) == Some("")
-        {
-            return Some(at + 1);
-        }
-        let end = parts.iter().try_fold(at, |next, part| {
-            let next = next
-                + usize::from(
-                    next > at && matches!(text.word(next), "-" | "_" | "/" | "." | "&" | "," | "'" | "(" | ":"),
-                );
-            let word = text.word(next);
-            (word == part
-                || word.strip_suffix('s') == Some(part)
-                || part.len() > 4 && stem(word) == stem(part) && word.len() <= part.len())
-            .then_some(next + 1)
-        })?;
-        let is_inside = |edge: usize| {
-            edge > 0
-                && text.glued(edge)
-                && request.literal[edge - 1]
-                && request.literal[edge]
-                && !text.is(edge, Class::Han)
-        };
-        (end > at && end <= tokens.end && !is_inside(at) && !is_inside(end) && !matches!(text.word(end), "+" | "#"))
-            .then_some(end)
-    };
-    let mut found = Vec::new();
-    let mut at = tokens.start;
-    while at < tokens.end {
-        let counted = request.starting(at).find_map(|span| match &span.kind {
-            Kind::Number(amount) => Some((span.tokens.end, numbers.iter().position(|&n| n == Some(amount.float()))?)),
-            _ => None,
-        });
-        let spelled = spellings.iter().enumerate().filter(|&(index, _)| numbers[index].is_none());
-        let spelled = spelled.filter_map(|(index, parts)| Some((end_of(at, parts)?, index)));
-        match spelled.chain(counted).max_by_key(|&(end, index)| (end, options[index] == text.raw(&(at..end)))) {
-            Some((end, index)) => {
-                found.push((at..end, options[index].clone()));
-                at = end;
-            }
-            None => at += 1,
-        }
-    }
-    found
 }
 
 /// The readings of words that are known to be this field's: a rule's group, a marked place, an answer.

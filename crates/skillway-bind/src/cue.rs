@@ -7,7 +7,8 @@ use crate::words::{is_common, stem};
 
 /// What may stand between a label and its value.
 pub const LINKS: &str = ":|=|is|are|of|as|to|be|being|at|was|set|should|will|would|must|named|called|the|a|an|\
-    value|number|equal|equals|which|that|(|[|#|$|about|around|为|是|叫|设为|设置为|设定为|定为|在|到|约";
+    value|number|equal|equals|which|that|(|[|#|$|about|around|approximately|exactly|at least|at most|above|below|over|under|\
+    up to|叫做|为|是|叫|设为|设置为|设定为|分别是|分别为|包括|包含|很|较|定为|在|到|约";
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Cue {
@@ -62,17 +63,26 @@ pub fn cue(request: &Request, tokens: &Tokens, slot: &Slot) -> Cue {
     let mut cue = Cue::default();
     let left = before_links(text, tokens.start);
     let is_quote = matches!(text.word(tokens.end), "'" | "\"" | "”" | "`" | "-");
-    let right = text.skip(tokens.end + usize::from(is_quote), "as|as the|as my|for the|个|位|名|张|条|这一|这");
+    let right = text.skip(tokens.end + usize::from(is_quote), "as|as the|as my|for the|is the|个|位|名|张|条|这一|这");
     let is_word = |at: usize| at < text.len() && !request.in_value(at);
 
-    let adjacent_left = (left.saturating_sub(1)..tokens.start).any(|at| is_word(at) && names(text, at, slot))
-        || text.phrase_before(left, &slot.synonyms).is_some()
-        || text.phrase_before(tokens.start, slot.name).is_some() && matches!(text.previous(tokens.start), "x" | "y")
+    // In "3 adults 2 rooms" each word counts the number before it, and in "width 3 height 4" it labels the next.
+    let is_plural = |at: usize| text.word(at).ends_with('s') && !is_common(text.word(at));
+    let counts = |word: usize| {
+        text.is(word.wrapping_sub(1), Class::Digits)
+            && is_plural(word)
+            && text.is(word + 1, Class::Digits)
+            && is_plural(word + 2)
+    };
+    let is_counted = counts(tokens.start.wrapping_sub(1).min(text.len()));
+    let adjacent_left = !is_counted
+        && (left.saturating_sub(1)..tokens.start).any(|at| is_word(at) && names(text, at, slot))
+        || !is_counted && text.phrase_before(left, &slot.synonyms).is_some()
         || matches!(text.previous(tokens.start), "=" | ":")
             && text.phrase_before(tokens.start - 1, slot.name).is_some();
-    // In "width 3 height 4" the word after the 3 belongs to the 4.
+
     let labels_next = matches!(text.word(right + 1), ":" | "=")
-        || request.starting(text.skip(right + 1, "of|is")).any(|span| span.is_plain_value());
+        || !counts(right) && request.starting(text.skip(right + 1, "of|is")).any(|span| span.is_plain_value());
     let adjacent_right =
         !labels_next && (is_word(right) && names(text, right, slot) || text.phrase(right, &slot.synonyms).is_some());
 
@@ -92,7 +102,8 @@ pub fn cue(request: &Request, tokens: &Tokens, slot: &Slot) -> Cue {
         false,
         slot,
     ));
-    if shared >= 2 {
+    // Two characters may be shared by chance, unless a link makes them a label.
+    if shared >= 3 || shared == 2 && (left < tokens.start || text.is(tokens.start, Class::Digits)) {
         cue.label = cue.label.max(2 + shared as i32 / 2);
     }
     if let (Some(own), Some(given)) = (slot.role, role(text, tokens)) {

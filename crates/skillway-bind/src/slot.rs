@@ -1,7 +1,7 @@
 //! A field as the binder sees it: the kind of value that it wants, and the words that point to it.
 
 use serde_json::Value;
-use skillway_skill::Field;
+use skillway_skill::{Contract, Field};
 
 use crate::find::TimeUnit;
 use crate::text::{Class, Text, is_han, listed};
@@ -66,7 +66,8 @@ pub struct Slot<'a> {
     pub stems: Vec<String>,
     /// Values that the schema shows as examples.
     pub samples: Vec<&'a str>,
-    pattern: std::cell::OnceCell<Option<regex::Regex>>,
+    /// Compiled on first use.
+    pub pattern: std::cell::OnceCell<Option<regex::Regex>>,
 }
 
 /// The one type that a schema allows besides null.
@@ -78,6 +79,12 @@ fn plain(schema: &Value) -> (&Value, &str) {
 }
 
 impl<'a> Slot<'a> {
+    /// The fields that a request may fill.
+    pub fn all(contract: &'a Contract) -> Vec<Self> {
+        let fields = contract.input_schema.iter().flat_map(|schema| schema.fields());
+        fields.filter(|field| field.context_key().is_none()).map(Self::new).collect()
+    }
+
     pub fn new(field: Field<'a>) -> Self {
         let (outer, outer_type) = plain(field.schema);
         let is_list = outer_type == "array";
@@ -92,7 +99,7 @@ impl<'a> Slot<'a> {
         let opens_with = |list: &str| (0..opening.min(8)).any(|at| text.phrase(at, list).is_some());
 
         let says = |part: &str| description.contains(part);
-        let has_clock = says("hh:mm");
+        let has_clock = says("hh:mm") || ends_in("time") && says("24-hour");
         let want = match (type_name, schema["format"].as_str().unwrap_or_default()) {
             _ if schema["enum"].is_array() && type_name != "boolean" => Want::Choice,
             ("boolean", _) => Want::Boolean,
@@ -111,10 +118,11 @@ impl<'a> Slot<'a> {
             _ if has_clock && (says("-dd hh") || says("-ddthh")) || ends_in("datetime|timestamp") => Want::DateTime,
             _ if says("yyyy") && says("dd") || ends_in("date") && !says("yyyy") => Want::Date,
             _ if has_clock => Want::Time,
+            _ if ends_in("expression") && (says("math") || says("arithmetic")) => Want::Expression,
             _ if ends_in("url|uri|link|website") => Want::Url,
             _ if ends_in("email") || named("email") && ends_in("address") => Want::Email,
             _ if ends_in("ip") || named("ip") && ends_in("address") => Want::Ip,
-            _ if ends_in("path|filename|filepath|file") => Want::Path,
+            _ if ends_in("path|filename|filepath|file") || field.name.ends_with("路径") => Want::Path,
             _ => Want::Text,
         };
         let role = if named(
@@ -122,7 +130,7 @@ impl<'a> Slot<'a> {
         ) {
             Some(Role::From)
         } else if named(
-            "end|to|until|destination|dest|dst|target|max|maximum|before|return|arrival|dropoff|checkout|out|upper|receiver|recipient",
+            "end|to|until|destination|dest|dst|tgt|target|max|maximum|before|return|arrival|dropoff|checkout|out|upper|receiver|recipient",
         ) {
             Some(Role::To)
         } else if opens_with("minimum|lowest|earliest|最低|最小") {
@@ -201,6 +209,11 @@ impl<'a> Slot<'a> {
         list.split('|').any(|part| self.description.contains(part))
     }
 
+    /// Whether the field holds what is not wanted, so that a negated value is its value.
+    pub fn excludes(&self) -> bool {
+        self.is_named("exclude|excluded|ignore|skip|except|without|avoid")
+    }
+
     pub fn is_named(&self, list: &str) -> bool {
         self.words.iter().any(|word| listed(list, word))
     }
@@ -226,15 +239,27 @@ impl<'a> Slot<'a> {
         }
     }
 
-    pub fn pattern(&self) -> Option<&regex::Regex> {
+    fn pattern(&self) -> Option<&regex::Regex> {
         self.pattern.get_or_init(|| regex::Regex::new(self.schema["pattern"].as_str()?).ok()).as_ref()
     }
 }
 
 /// The quoted values after "such as" or "e.g." in a description.
 fn samples(description: &str) -> Vec<&str> {
-    let start = ["such as", "e.g", "E.g", "xample", "like "].iter().filter_map(|lead| description.find(lead)).min();
+    let start = ["such as", "e.g", "E.g", "xample", "like ", "例如", "，如", "（如"]
+        .iter()
+        .filter_map(|lead| description.find(lead))
+        .min();
     let rest = start.map_or("", |start| &description[start..]);
     let rest = ["efault", "Use '", ". If"].iter().fold(rest, |rest, stop| rest.split(stop).next().unwrap_or(rest));
+    if !rest.is_ascii() && !rest.contains(['\'', '"']) {
+        let rest =
+            rest.split_once('如').map_or("", |found| found.1).split(['。', '）', '等']).next().unwrap_or_default();
+        return rest
+            .split(['：', ':', '、', '，', ',', '“', '”', '‘', '’', '或', '和'])
+            .map(str::trim)
+            .filter(|s| !s.is_empty())
+            .collect();
+    }
     rest.split(['\'', '"']).skip(1).step_by(2).filter(|sample| !sample.is_empty()).collect()
 }

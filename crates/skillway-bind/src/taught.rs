@@ -6,19 +6,20 @@ use crate::How;
 use crate::assign::{Assignment, Candidate, ENOUGH};
 use crate::convert::known;
 use crate::find::Request;
-use crate::slot::{Slot, Want};
+use crate::mention::mentions;
+use crate::slot::{Slot, Topic, Want};
 use crate::text::{Class, Text, Tokens};
 use crate::words::is_common;
 
-/// Binds the groups of the first rule that matches, and returns the tokens that they spent.
-pub fn apply_rules(source: &str, rules: &[Rule], assignment: &mut Assignment) -> Vec<Tokens> {
+/// Binds the groups of the first rule that matches.
+pub fn apply_rules(source: &str, rules: &[Rule], assignment: &mut Assignment) {
     let matched = rules.iter().find_map(|rule| match rule {
         Rule::Regex(pattern) if pattern.contains("(?<") || pattern.contains("(?P<") => {
             regex::Regex::new(pattern).ok()?.captures(source)
         }
         _ => None,
     });
-    let mut spent = Vec::new();
+
     for (index, slot) in assignment.slots.iter().enumerate() {
         let Some(group) = matched.as_ref().and_then(|groups| groups.name(slot.name)) else { continue };
         let words = group.as_str().trim();
@@ -32,11 +33,8 @@ pub fn apply_rules(source: &str, rules: &[Rule], assignment: &mut Assignment) ->
             _ => known(&alone, &(0..alone.text.len()), slot),
         };
         let tokens = assignment.request.text.covering(&group.range());
-        let candidate =
-            Candidate { slot: index, tokens, readings, score: ENOUGH, how: How::Rule, by_elimination: false };
-        spent.push(assignment.accept(&candidate));
+        assignment.accept(&Candidate::new(index, tokens, readings, ENOUGH, How::Rule));
     }
-    spent
 }
 
 /// An example as the fields it marks and the fixed words around them.
@@ -95,14 +93,7 @@ impl Pattern<'_> {
         let tokens = request.text.trim(tokens);
         let readings = known(request, &tokens, slot);
         let is_empty_talk = slot.want != Want::Choice && tokens.clone().all(|at| is_common(request.text.word(at)));
-        (!readings.is_empty() && !is_empty_talk).then_some(Candidate {
-            slot: index,
-            tokens,
-            readings,
-            score,
-            how: How::Example,
-            by_elimination: false,
-        })
+        (!is_empty_talk).then(|| Candidate::new(index, tokens, readings, score, How::Example))
     }
 
     /// The request has all of the example's fixed words, in order; what lies between them fills the marks.
@@ -131,7 +122,7 @@ impl Pattern<'_> {
                 None => text.len()..text.len(),
                 // Two marks side by side: the first is as long as an option, or one word.
                 Some(_) => {
-                    let option = crate::convert::mentions(request, at..text.len().min(at + 8), slot.options());
+                    let option = mentions(request, at..text.len().min(at + 8), slot.options());
                     let end = option
                         .first()
                         .map_or_else(|| (at + 1..).find(|&next| !text.glued(next)).unwrap_or(at), |found| found.0.end);
@@ -141,16 +132,18 @@ impl Pattern<'_> {
             let tokens = at..stop.start.min(text.len());
             at = stop.end;
             // A short value in the example does not teach that a whole clause is one.
-            let is_open_ended = slot.topic == crate::slot::Topic::Prose || marked.len() > 3 || slot.is_list;
+            let is_open_ended = slot.topic == Topic::Prose || marked.len() > 3 || slot.is_list;
             let is_plain = is_open_ended || is_one_value(request, &text.trim(tokens.clone()), marked.len());
-            let candidate = Self::candidate(request, slot, *index, tokens, 3 * ENOUGH);
-            match slot.want {
-                Want::Text | Want::Path => found.extend(candidate.filter(|_| is_plain)),
+            let Some(candidate) = Self::candidate(request, slot, *index, tokens, 3 * ENOUGH) else { continue };
+            let is_value = match slot.want {
+                Want::Text | Want::Path => is_plain,
+                // What stands in an option's place and is not one is asked about, not replaced by a later mention.
+                Want::Choice => is_plain || !candidate.readings.is_empty(),
                 // Typed values are found anyway, and the words between may hold other fields' values too.
-                _ => found.extend(
-                    Some(candidate?).filter(|found| found.tokens.len() <= marked.len() && found.readings.len() == 1),
-                ),
-            }
+                _ if candidate.readings.is_empty() => return None,
+                _ => request.exactly(&candidate.tokens).next().is_some(),
+            };
+            found.extend(is_value.then_some(candidate));
         }
         (fixed_words > 0).then_some(found)
     }

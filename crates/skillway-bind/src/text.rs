@@ -52,8 +52,16 @@ fn class_of(c: char) -> Class {
     }
 }
 
+/// The entries of a word list that start with these letters. One search is much faster than splitting the list.
+fn entries_starting<'a>(list: &'a str, start: &'a str) -> impl Iterator<Item = &'a str> {
+    let bytes = list.as_bytes();
+    let opens = move |&at: &usize| (at == 0 || bytes[at - 1] == b'|') && bytes[at..].starts_with(start.as_bytes());
+    let entry = move |at: usize| &list[at..memchr::memchr(b'|', &bytes[at..]).map_or(list.len(), |length| at + length)];
+    start.bytes().next().into_iter().flat_map(move |first| memchr::memchr_iter(first, bytes)).filter(opens).map(entry)
+}
+
 pub fn listed(list: &str, word: &str) -> bool {
-    !word.is_empty() && list.contains(word) && list.split('|').any(|entry| entry == word)
+    entries_starting(list, word).any(|entry| entry == word)
 }
 
 impl<'a> Text<'a> {
@@ -142,10 +150,6 @@ impl<'a> Text<'a> {
 
     /// Where the longest listed phrase that starts at this token ends.
     pub fn phrase(&self, at: usize, list: &str) -> Option<usize> {
-        let first = self.word(at);
-        if first.is_empty() || !list.contains(first) {
-            return None;
-        }
         let end_of = |mut phrase: &str| {
             let mut end = at;
             while !phrase.is_empty() && end < self.len() {
@@ -154,7 +158,7 @@ impl<'a> Text<'a> {
             }
             phrase.is_empty().then_some(end)
         };
-        list.split('|').filter_map(end_of).max()
+        entries_starting(list, self.word(at)).filter_map(end_of).max()
     }
 
     /// Where the longest listed phrase that ends just before this token starts.

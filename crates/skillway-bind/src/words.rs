@@ -16,7 +16,7 @@ pub fn is_common(word: &str) -> bool {
 /// Enough of a stem to match `rooms` with `room` and `departing` with `departure`.
 pub fn stem(word: &str) -> &str {
     let mut stem = word;
-    for endings in [&["ies", "s"][..], &["ation", "ure", "ing", "ion", "al", "ed", "ly", "e", "y"]] {
+    for endings in [&["ies", "ly", "s"][..], &["ation", "ure", "ing", "ion", "al", "ed", "e", "y"]] {
         let shorter = endings.iter().find_map(|ending| stem.strip_suffix(ending).filter(|rest| rest.len() >= 3));
         stem = shorter.unwrap_or(if stem == "ids" { "id" } else { stem });
     }
@@ -65,7 +65,7 @@ pub fn synonyms(word: &str) -> &'static str {
 
 /// Marks the tokens that a negation covers. A negator inside `opaque` tokens, such as quoted ones, is only text.
 pub fn negated(text: &Text, opaque: &[bool]) -> Vec<bool> {
-    const OF_CLAUSE: &str = "not|n't|don't|doesn't|didn't|isn't|aren't|won't|shouldn't|wouldn't|dont|never|neither|\
+    const OF_CLAUSE: &str = "not|cannot|can't|couldn't|wasn't|haven't|hasn't|mustn't|leave out|don't|doesn't|didn't|isn't|aren't|won't|shouldn't|wouldn't|dont|never|neither|\
         nor|instead of|rather than|anything but|anywhere but|everything but|all but|other than|except|excluding|\
         exclude|avoid|avoiding|不要|不是|不用|不想|不需要|不包括|不包含|不含|不在|不喜欢|不选|不使用|不按|不能|除了|排除|而非|无需|别";
     const OF_PHRASE: &str = "no|non|without|skip|ignore|disable|没有|非|不";
@@ -95,6 +95,18 @@ pub fn negated(text: &Text, opaque: &[bool]) -> Vec<bool> {
             negated[at] = reach > 0;
             reach = reach.saturating_sub(usize::from(!text.is(at, Class::Mark)));
             at += 1;
+        }
+    }
+    // "Cash is not an option" negates the words before it, back to the start of their clause.
+    const TRAILING: &str = "is not an option|isn't an option|won't work|doesn't work|does not work|is out|is wrong|is no good|除外|不行|就算了";
+    for at in
+        (1..text.len()).filter(|&at| !opaque[at] && text.phrase(at, TRAILING).is_some_and(|end| text.ends_clause(end)))
+    {
+        for before in (at.saturating_sub(6)..at)
+            .rev()
+            .take_while(|&at| opaque[at] || !text.ends_clause(at) && !is_common(text.word(at)))
+        {
+            negated[before] = true;
         }
     }
     negated

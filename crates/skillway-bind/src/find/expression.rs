@@ -18,7 +18,7 @@ const FUNCTIONS: &str = "sqrt|abs|sin|cos|tan|asin|acos|atan|log|ln|exp|floor|ce
 
 pub fn all(text: &Text, literals: &[Span]) -> Vec<Span> {
     let mut is_moment = vec![false; text.len()];
-    for span in literals.iter().filter(|span| matches!(span.kind, Kind::Date(_) | Kind::Time(_) | Kind::Url)) {
+    for span in literals.iter().filter(|span| matches!(span.kind, Kind::Date(_) | Kind::Time(..) | Kind::Url)) {
         // 12/3/45 may be a date, but also a division.
         is_moment[span.tokens.clone()].fill(text.word(span.tokens.start + 1) != "/");
     }

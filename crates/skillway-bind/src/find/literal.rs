@@ -23,8 +23,12 @@ pub fn chunk_end(text: &Text, at: usize) -> usize {
         match text.raw_at(end) {
             "(" if is_url => depth += 1,
             ")" if depth > 0 => depth -= 1,
-            "?" | "&" | "=" | "," | ";" | "!" | "*" | "$" if is_url => {}
-            ":" if is_url || text.is(end + 1, Class::Digits) || matches!(text.word(end + 1), "\\" | "/") => {}
+            "?" | "&" | "=" | "," | ";" | "!" | "*" | "$" | "+" | "%" if is_url => {}
+            "+" if (end + 2..end + 8).take_while(|&at| text.glued(at)).any(|at| text.word(at) == "@") => {}
+            ":" if is_url
+                || text.is(end + 1, Class::Digits)
+                    && (end > at + 1 || text.is(at, Class::Digits) || text.word(at) == "localhost")
+                || matches!(text.word(end + 1), "\\" | "/") => {}
             _ if is_inner(text, end) => {}
             _ if (end == at || matches!(text.previous(end), "/" | "_" | "-" | "\\")) && is_han_name(end) => {
                 end = han_name_end(text, end).unwrap_or(end + 1) - 1;
@@ -43,7 +47,7 @@ pub fn chunk_end(text: &Text, at: usize) -> usize {
 }
 
 fn is_inner(text: &Text, at: usize) -> bool {
-    text.is_alphanumeric(at) || matches!(text.raw_at(at), "." | "/" | "\\" | "-" | "_" | "~" | "@" | "#" | "+" | "%")
+    text.is_alphanumeric(at) || matches!(text.raw_at(at), "." | "/" | "\\" | "-" | "_" | "~" | "@" | "#")
 }
 
 /// Chinese characters are part of a path when a slash or an extension follows them.
@@ -54,15 +58,12 @@ fn han_name_end(text: &Text, at: usize) -> Option<usize> {
     (follows && text.glued(end) && text.glued(end + 1)).then_some(end)
 }
 
-/// The end of a hyphenated word, whose parts are not read on their own.
-pub fn word_end(text: &Text, at: usize) -> usize {
-    let end = chunk_end(text, at);
-    (at + 1..end).find(|&at| text.word(at) == "+").unwrap_or(end).max(at + 1)
-}
-
 pub fn address(text: &Text, tokens: Tokens) -> Option<(Kind, usize)> {
     const DOMAINS: &str = "com|org|net|edu|gov|io|dev|ai|co|cn|uk|de|info|app";
     let chunk = text.raw(&tokens);
+    if chunk == "." && !text.glued(tokens.start) && text.phrase_before(tokens.start, "in|of|from|at|under").is_some() {
+        return Some((Kind::Path, tokens.end));
+    }
     if tokens.len() < 2 {
         return None;
     }
@@ -94,7 +95,7 @@ pub fn address(text: &Text, tokens: Tokens) -> Option<(Kind, usize)> {
         || has_letters
             && chunk.contains(['/', '\\'])
             && !listed("and/or|n/a|w/o|km/h|m/s|i/o|yes/no", &chunk.to_lowercase())
-        || extension.is_some() && !(text.is(tokens.start, Class::Digits) && text.is(tokens.start + 2, Class::Digits))
+        || extension.is_some_and(|(_, extension)| extension.starts_with(char::is_alphabetic) || extension == "7z")
     {
         Kind::Path
     } else {

@@ -12,7 +12,7 @@ use jiff::civil::{Date, Time};
 use serde_json::Value;
 
 pub use number::Amount;
-pub use time::TimeUnit;
+pub use time::{TimeUnit, Zone};
 
 use crate::text::{Class, Text, Tokens};
 use crate::words;
@@ -21,9 +21,10 @@ use crate::words;
 pub enum Kind {
     /// Every reading: `03/04/2027` has two, `2027-02-30` has none.
     Date(Vec<Date>),
-    Time(Vec<Time>),
-    /// With the offset from UTC, when one was written.
-    DateTime(Vec<Date>, Vec<Time>, Option<String>),
+    /// Longer than a day, or a day that is not pinned down: "next week", "the 15th".
+    Period,
+    Time(Vec<Time>, Zone),
+    DateTime(Vec<Date>, Vec<Time>, Zone),
     Duration(f64, TimeUnit),
     Number(Amount),
     Expression(String),
@@ -65,6 +66,8 @@ pub struct Request<'a> {
     pub negated: Vec<bool>,
     /// Tokens of a date, path, code or the like, which are not words of the sentence.
     pub literal: Vec<bool>,
+    /// Tokens inside quotation marks or JSON, and literal ones: not words that the person says to us.
+    pub quoted: Vec<bool>,
     pub now: &'a Zoned,
 }
 
@@ -82,10 +85,27 @@ impl<'a> Request<'a> {
             opaque[span.tokens.clone()].fill(true);
         }
         let negated = words::negated(&text, &opaque);
-        let compounds = [time::date_times(&text, &spans), expression::all(&text, &spans), name::all(&text, &opaque)];
+        let compounds = [
+            time::date_times(&text, &spans),
+            time::from_now(&text, &spans, now),
+            date::periods(&text, &literal),
+            expression::all(&text, &spans),
+            name::all(&text, &opaque),
+        ];
         spans.extend(compounds.into_iter().flatten().chain(enclosed));
         spans.sort_by_key(|span| (span.tokens.start, std::cmp::Reverse(span.tokens.end)));
-        Self { text, spans, negated, literal, now }
+        Self { text, spans, negated, literal, quoted: opaque, now }
+    }
+
+    /// Someone who answers "which day?" with "March 4" means this year's.
+    pub fn prefer_this_year(&mut self) {
+        for span in &mut self.spans {
+            if let Kind::Date(dates) | Kind::DateTime(dates, ..) = &mut span.kind
+                && matches!(dates[..], [a, b] if (a.month(), a.day()) == (b.month(), b.day()))
+            {
+                dates.retain(|date| date.year() == self.now.year());
+            }
+        }
     }
 
     pub fn within(&self, tokens: &Tokens) -> impl Iterator<Item = &Span> {
@@ -119,30 +139,36 @@ impl<'a> Request<'a> {
     }
 }
 
+/// In tokens. A longer run without spaces is encoded data.
+const LONGEST_LITERAL: usize = 1000;
+
 /// One pass from left to right, in which the first finder to match takes the tokens.
 fn literals(text: &Text, now: &Zoned) -> Vec<Span> {
-    let mut calendar = date::Calendar::new(text, now.date());
+    let (mut calendar, stated) = date::Calendar::new(text, now.date());
     let mut spans = Vec::new();
     let mut at = 0;
     while at < text.len() {
         let span = |(kind, end)| Span { tokens: at..end, kind };
         let chunk = literal::chunk_end(text, at);
+        if stated.contains(&at) || chunk - at > LONGEST_LITERAL {
+            at = if stated.contains(&at) { stated.end } else { chunk };
+            continue;
+        }
         let duration = time::duration(text, at).map(span);
         let found = (calendar.date(at).or_else(|| time::time(text, at)))
             .or_else(|| literal::address(text, at..chunk))
             .or_else(|| number::standalone(text, at))
             .or_else(|| literal::code(text, at..chunk))
             .map(span);
-        let is_moment = matches!(found, Some(Span { kind: Kind::Date(_) | Kind::Time(_), .. }));
+        let is_moment = matches!(found, Some(Span { kind: Kind::Date(_) | Kind::Time(..), .. }));
         let is_word = text.is(at, Class::Word) && text.is_edge(at + 1);
         at = match (&found, &duration) {
             (Some(found), _) if is_moment => found.tokens.end,
             (_, Some(span)) | (Some(span), _) => span.tokens.end,
             _ if is_word || !text.is_alphanumeric(at) => at + 1,
-            _ => literal::word_end(text, at),
+            _ => chunk.max(at + 1),
         };
-        let relative = matches!(&found, Some(found) if is_moment && text.phrase(found.tokens.start, "in").is_some());
-        spans.extend(found.into_iter().chain(duration.filter(|_| !is_moment || relative)));
+        spans.extend(found.into_iter().chain(duration.filter(|_| !is_moment)));
     }
     spans
 }

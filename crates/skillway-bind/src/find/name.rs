@@ -47,7 +47,11 @@ pub fn all(text: &Text, opaque: &[bool]) -> Vec<Span> {
     }
     let joined = |a: &Span, b: &Span| text.word(a.tokens.end) == "," && b.tokens.start == a.tokens.end + 1;
     let addresses: Vec<_> = (names.chunk_by(joined).filter(|run| matches!(run.len(), 2 | 3)))
-        .map(|run| Span { tokens: run[0].tokens.start..run[run.len() - 1].tokens.end, kind: Kind::Address })
+        .map(|run| {
+            let start = run[0].tokens.start;
+            let has_number = text.is(start.wrapping_sub(1), Class::Digits) && !opaque[start - 1];
+            Span { tokens: start - usize::from(has_number)..run[run.len() - 1].tokens.end, kind: Kind::Address }
+        })
         .collect();
     names.extend(addresses);
     names

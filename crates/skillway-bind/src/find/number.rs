@@ -6,6 +6,10 @@ use serde_json::Number;
 use super::Kind;
 use crate::text::{Class, Text, listed};
 
+const WORDS: &str = "zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|thirteen|fourteen|\
+    fifteen|sixteen|seventeen|eighteen|nineteen|twenty|thirty|forty|fifty|sixty|seventy|eighty|ninety|hundred|\
+    thousand|million|billion";
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Amount {
     pub value: Number,
@@ -29,6 +33,28 @@ impl Amount {
 /// A number that is not part of something longer, though a unit may follow: `3-star`, `5kg`.
 pub fn standalone(text: &Text, at: usize) -> Option<(Kind, usize)> {
     let (amount, end) = number(text, at)?;
+    // "1,5" may be one and a half, and "1 000" a thousand.
+    let is_split = |gap: usize| {
+        text.is(gap, Class::Digits)
+            && text.is(gap - 1, Class::Digits)
+            && text.word(gap).len() == 3
+            && text.word(gap).starts_with('0')
+    };
+    let is_pair = |comma: usize| {
+        let links = |at: usize| {
+            text.word(at) == "," && text.raw_at(at).is_ascii() && text.glued(at + 1) && text.is(at + 1, Class::Digits)
+        };
+        links(comma)
+            && text.is(comma.wrapping_sub(1), Class::Digits)
+            && !links(comma + 2)
+            && !links(comma.wrapping_sub(2))
+            && text.word(comma.wrapping_sub(2)) != "."
+            && text.word(comma + 2) != "."
+            && text.word(comma + 1).len() <= 2
+    };
+    if !amount.spelled && (is_split(end) || at > 0 && is_split(at) || is_pair(end) || is_pair(at.wrapping_sub(1))) {
+        return None;
+    }
     let unit = end + usize::from(text.word(end) == "-");
     let has_unit =
         text.is(unit, Class::Word) && text.is_edge(unit + 1) && !(amount.spelled && text.word(unit) == "way");
@@ -38,7 +64,9 @@ pub fn standalone(text: &Text, at: usize) -> Option<(Kind, usize)> {
 
 pub fn number(text: &Text, at: usize) -> Option<(Amount, usize)> {
     let is_sign = text.word(at) == "-" && text.glued(at + 1) && !(text.glued(at) && follows_operand(text, at));
-    let is_minus = text.phrase(at, "negative|负|零下").or(is_sign.then_some(at + 1));
+    let is_word =
+        text.word(at) == "minus" && !(text.is(at.wrapping_sub(1), Class::Digits) || listed(WORDS, text.previous(at)));
+    let is_minus = text.phrase(at, "negative|负|零下").or((is_sign || is_word).then(|| text.skip(at + 1, "$|€|£|¥")));
     let percent_first = text.phrase(at, "百分之");
     let start = is_minus.or(percent_first).unwrap_or(at);
     let (mut written, mut end, spelled) = match digits(text, start) {
@@ -109,9 +137,6 @@ fn digits(text: &Text, at: usize) -> Option<(String, usize)> {
 }
 
 fn english(text: &Text, at: usize) -> Option<(String, usize)> {
-    const WORDS: &str = "zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|thirteen|fourteen|\
-        fifteen|sixteen|seventeen|eighteen|nineteen|twenty|thirty|forty|fifty|sixty|seventy|eighty|ninety|hundred|\
-        thousand|million|billion";
     let is_number = |at| text.is(at, Class::Word) && listed(WORDS, text.word(at));
     if !is_number(at) {
         return None;
@@ -147,6 +172,9 @@ fn chinese(text: &Text, at: usize) -> Option<(String, usize)> {
         return None;
     }
     let end = at + (at..at + 24).take_while(|&at| is_in(DIGITS, at) || is_in("十百千万亿", at)).count();
+    if end - at == 24 {
+        return None;
+    }
     let end = end - usize::from(text.phrase(end - 1, "千克|千米|千瓦").is_some());
     if text.phrase(end - 1, "一下|一些|一起|一直|一般|一定|一样|一共|一切|一致|十分重|十分感").is_some()
     {

@@ -1,4 +1,9 @@
+mod answers;
+mod figures;
+mod properties;
 mod requests;
+mod suite;
+mod values;
 
 use jiff::Zoned;
 use serde_json::{Value, json};
