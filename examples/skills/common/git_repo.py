@@ -1,0 +1,41 @@
+"""Reads a git repository without letting its config run anything."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+
+from skill_io import SkillError
+
+# A repository's config can name programs. Options on the command line outrank it.
+_SETTINGS = ("core.fsmonitor=false", "core.hooksPath=/dev/null", "log.showSignature=false", "safe.directory=*")
+_ENVIRONMENT = {
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_OPTIONAL_LOCKS": "0",
+    # A partial clone would fetch what it lacks, through a transport that its config chooses.
+    "GIT_NO_LAZY_FETCH": "1",
+    "GIT_ALLOW_PROTOCOL": "none",
+    "LC_ALL": "C",
+}
+#: For commands that compare files, which could otherwise start a diff driver.
+PLAIN_DIFF = ("--no-ext-diff", "--no-textconv", "--no-renames", "--no-color", "--submodule=short")
+
+
+def git(repository: str, *arguments: str) -> str:
+    """The output of a git command that only reads history."""
+    settings = [part for setting in _SETTINGS for part in ("-c", setting)]
+    done = subprocess.run(
+        ["git", "--no-pager", "-C", repository, *settings, *arguments],
+        env={"PATH": os.environ.get("PATH", os.defpath), **_ENVIRONMENT},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        check=False,
+    )
+    if done.returncode == 0:
+        return done.stdout
+    if "not a git repository" in done.stderr.lower() or "cannot change to" in done.stderr:
+        raise SkillError("NOT_A_REPOSITORY", f"{repository} is not the top folder of a git repository")
+    raise SkillError("GIT_FAILED", done.stderr.strip())

@@ -1,0 +1,13 @@
+cases:
+  - {request: "What is 17 * (4 + 2)?", params: {expression: 17 * (4 + 2)}, output: {result: 102}}
+  - {request: 帮我计算 (8 + 4) * 5, output: {result: 60}}
+  - {name: decimals are exact, input: {expression: 0.1 + 0.2}, output: {result: 0.3, text: "0.3"}}
+  - {name: a caret is a power, input: {expression: 2 * 3^2}, output: {result: 18}}
+  - {name: thirds, input: {expression: 1 / 3 * 3}, output: {text: "1"}}
+  - {name: as people type it, input: {expression: "1,200 × 15% + 3²"}, output: {result: 189}}
+  - {name: remainder, input: {expression: -7 % 3}, output: {result: 2}}
+  - {name: long integers, input: {expression: 2 ** 100}, output: {text: "1267650600228229401496703205376"}}
+  - {name: division by zero, input: {expression: 1 / 0}, error: UNDEFINED}
+  - {name: a tower of powers ends at once, input: {expression: 9 ** 9 ** 9}, error: OUT_OF_RANGE}
+  - {name: code is not run, input: {expression: "__import__('os').getcwd()"}, error: BAD_EXPRESSION}
+  - {request: Translate this letter into French, triggers: false}
