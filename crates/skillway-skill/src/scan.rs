@@ -1,4 +1,4 @@
-//! Finds the files that hold skills, without reading any.
+//! Finds the files that hold skills, without parsing any.
 
 use std::collections::{HashSet, VecDeque};
 use std::ffi::OsStr;
@@ -9,11 +9,13 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use crate::load::{CODEX_POLICY, SIDECARS};
+use crate::load::{CODEX_POLICY, SIDECARS, flattened_link};
 use crate::source::is_skill_file;
 use crate::{Code, FileProblem, Problem, SkillFile, Source};
 
 const DEEPEST: u32 = 64;
+/// Only a `SKILL.md` this small is read, to see whether it names another file that the stamp must cover.
+const LONGEST_FLATTENED_LINK: u64 = 48;
 /// Fewer folders than this are quicker to read than to share between threads.
 const PARALLEL_FROM: usize = 32;
 /// A manifest with this stem lists the skills in the folders beside it.
@@ -193,13 +195,19 @@ impl Walk<'_> {
 
         // Sorting puts `SKILL.md` before its other spellings.
         read_by_loader.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-        if let Some((name, is_link, _)) = read_by_loader.iter().find(|(name, ..)| is_skill_file(name)) {
+        if let Some((name, is_link, metadata)) = read_by_loader.iter().find(|(name, ..)| is_skill_file(name)) {
             let mut hasher = DefaultHasher::new();
             depth.hash(&mut hasher);
             let policy = has_agents.then(|| fs::metadata(folder.join(CODEX_POLICY)).ok()).flatten();
             let all = read_by_loader.iter().filter_map(|(.., metadata)| metadata.as_ref()).chain(&policy);
             all.for_each(|metadata| stamp(metadata, &mut hasher));
             let path = folder.join(name);
+            if metadata.as_ref().is_some_and(|file| file.len() <= LONGEST_FLATTENED_LINK)
+                && let Ok(content) = crate::text::read_bytes(&path, LONGEST_FLATTENED_LINK)
+                && let Some(Ok(target)) = flattened_link(&path, &content).map(fs::metadata)
+            {
+                stamp(&target, &mut hasher);
+            }
             if *is_link && let Ok(target) = path.canonicalize() {
                 found.linked_files.push((path.clone(), target));
             }

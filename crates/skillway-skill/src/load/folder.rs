@@ -33,8 +33,16 @@ fn markdown(path: &Path) -> Result<(Layer, String), Mistake> {
     {
         return Err(Mistake::new(0, "the link leads out of its folder, to a file that is not Markdown"));
     }
-    let (text, damage) = decode(&read_bytes(path, SKILL_LIMIT)?);
+    let mut bytes = read_bytes(path, SKILL_LIMIT)?;
+    let target = flattened_link(path, &bytes);
+    if let Some(target) = &target {
+        bytes = read_bytes(target, SKILL_LIMIT)?;
+    }
+    let (text, damage) = decode(&bytes);
     let mut markdown = front_matter::split(&text)?;
+    if target.is_some() {
+        markdown.repairs.push(Repair::new(1, "this is a link saved as text; the file that it names was read"));
+    }
     // Text that a skill runs with must be exact, but its prose need not be.
     let body_line = text[..text.len() - markdown.body.len()].lines().count();
     markdown.repairs.extend(damage.map(|mistake| Repair { touches_execution: mistake.line <= body_line, mistake }));
@@ -46,6 +54,14 @@ fn markdown(path: &Path) -> Result<(Layer, String), Mistake> {
         repairs: markdown.repairs,
     };
     Ok((layer, markdown.body.to_owned()))
+}
+
+/// Where links are not supported, git and archives leave a file that holds only the link's target.
+pub fn flattened_link(path: &Path, content: &[u8]) -> Option<PathBuf> {
+    let written =
+        str::from_utf8(content.trim_ascii()).ok().filter(|text| text.ends_with(".md") && !text.contains('\n'))?;
+    let folder = path.parent()?;
+    folder.join(written).canonicalize().ok().filter(|target| target.starts_with(folder))
 }
 
 fn sidecar(folder: &Path) -> Result<Option<Layer>, FileProblem> {

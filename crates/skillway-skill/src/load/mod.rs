@@ -15,6 +15,7 @@ use std::path::PathBuf;
 use crate::source::ManifestFormat;
 use crate::{Code, FileProblem, Location, Problem, Result, Skill, SkillFile};
 use assemble::Draft;
+pub use folder::flattened_link;
 
 pub const SIDECARS: [&str; 2] = ["skillway.yaml", "skillway.yml"];
 pub const CODEX_POLICY: &str = "agents/openai.yaml";

@@ -22,7 +22,9 @@ def detect(request: Mapping[str, str]) -> dict[str, object]:
     decimal = {"point": ".", "comma": ","}.get(request.get("decimal", ""))
     column = read_column(Path(request["file"]), request["column"], request.get("encoding"), decimal)
     if len(column.values) < FEWEST_VALUES:
-        raise SkillError("TOO_FEW_VALUES", f"{column.name!r} has {len(column.values)} numbers; it takes {FEWEST_VALUES}")
+        raise SkillError(
+            "TOO_FEW_VALUES", f"{column.name!r} has {len(column.values)} numbers; it takes {FEWEST_VALUES}"
+        )
     first, median, third = statistics.quantiles([value for _, value in column.values], method="inclusive")
     reach = 1.5 * (third - first)
     low, high = tidy(first - reach), tidy(third + reach)
