@@ -58,11 +58,12 @@ impl HostError {
 impl Hosts {
     /// One name or address, in the form in which it is compared.
     fn single(text: &str) -> Option<Self> {
+        let text = text.strip_suffix('.').unwrap_or(text);
         let bare = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(text);
         if let Ok(address) = bare.parse::<IpAddr>() {
             return Some(Self::Address(address.to_canonical()));
         }
-        let name = text.strip_suffix('.').unwrap_or(text).to_ascii_lowercase();
+        let name = text.to_ascii_lowercase();
         let is_label = |label: &str| {
             (1..=63).contains(&label.len()) && label.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b))
         };
@@ -226,3 +227,6 @@ fn is_public_v6(address: Ipv6Addr) -> bool {
         [first, ..] => (0x2000..0x3fff).contains(&first),
     }
 }
+
+#[cfg(test)]
+mod tests;

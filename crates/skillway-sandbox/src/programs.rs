@@ -58,6 +58,10 @@ impl Tools {
         let mut readable: Vec<_> = python_folders(&user_base).collect();
         let python_user_base = (!readable.is_empty()).then_some(user_base);
         readable.extend(interpreters.iter().flat_map(|interpreter| files_of(interpreter)));
+        // Debian keeps a part of its Python's library in, say, /etc/python3.11.
+        let system_python = fs::read_link("/usr/bin/python3").ok().filter(|name| name.is_relative());
+        readable.extend(system_python.map(|name| Path::new("/etc").join(name).join("sitecustomize.py")));
+        readable.retain(|path| path.exists());
         readable.sort();
         readable.dedup();
         Self { search, path, readable, python_user_base }
@@ -158,3 +162,6 @@ fn python_folders(prefix: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let entries = fs::read_dir(prefix.join("lib")).into_iter().flatten().flatten();
     entries.filter(|entry| entry.file_name().to_string_lossy().starts_with("python")).map(|entry| entry.path())
 }
+
+#[cfg(all(test, unix))]
+mod tests;

@@ -105,3 +105,6 @@ pub(crate) fn probe(sandbox_exec: &Path) -> Result<(), Error> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

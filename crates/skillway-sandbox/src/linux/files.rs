@@ -28,7 +28,8 @@ const PREFIX_PARTS: [&str; 9] = ["bin", "sbin", "lib", "lib64", "libexec", "shar
 const SYSTEM: &[&str] = &[
     "/bin", "/sbin", "/lib", "/lib64", "/nix/store",
     "/etc/ld.so.cache", "/etc/localtime", "/etc/timezone", "/etc/passwd", "/etc/group", "/etc/nsswitch.conf",
-    "/etc/hosts", "/etc/services", "/etc/protocols", "/etc/mime.types", "/etc/os-release", "/etc/fonts",
+    "/etc/hosts", "/etc/services", "/etc/protocols", "/etc/mime.types", "/etc/locale.alias", "/etc/fonts",
+    "/etc/os-release", "/etc/lsb-release", "/etc/debian_version", "/etc/redhat-release", "/etc/alpine-release",
     "/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/ssl/openssl.cnf", "/etc/ca-certificates", "/etc/crypto-policies",
     "/etc/pki/ca-trust", "/etc/pki/tls/certs", "/etc/pki/tls/openssl.cnf", "/var/cache/fontconfig",
     "/proc/cpuinfo", "/proc/meminfo", "/proc/stat", "/proc/loadavg", "/proc/uptime", "/sys/devices/system/cpu",
