@@ -38,9 +38,25 @@ impl Access {
                 return Err(refuse(path, reason));
             }
         }
-        read.extend(existing(tools).into_iter().filter(|path| closed_around(path).is_none()));
+        for path in policy.read.iter().chain(&policy.write).chain(&policy.exempt) {
+            if let Some(folder) = write.iter().find(|folder| leaves(path, folder)) {
+                return Err(refuse(
+                    path,
+                    format!("a link leads it out of {}, where the skill may write", folder.display()),
+                ));
+            }
+        }
+        // Not resolved again, so that a link made since they were chosen is refused instead of followed.
+        read.extend(tools.iter().filter(|path| closed_around(path).is_none()).cloned());
         Ok(Self { read, write, never, exempt: existing(&policy.exempt), scratch: scratch.to_owned() })
     }
+}
+
+/// Whether `path` enters `folder` and a link there, which an earlier call could have made, takes it out again.
+fn leaves(path: &Path, folder: &Path) -> bool {
+    let is_inside = |path: &Path| path.canonicalize().map(|real| real.starts_with(folder)).ok();
+    let mut links = path.ancestors().filter(|step| step.is_symlink());
+    links.any(|link| link.parent().and_then(is_inside) == Some(true) && is_inside(link) == Some(false))
 }
 
 /// Where `path` is, or will be once it has been created.

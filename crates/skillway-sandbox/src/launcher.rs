@@ -7,7 +7,7 @@ use std::{
     env,
     ffi::OsString,
     fs,
-    io::{self, IoSlice, IoSliceMut},
+    io::{self, IoSlice, IoSliceMut, Read, Write},
     mem::MaybeUninit,
     os::{
         fd::{BorrowedFd, OwnedFd},
@@ -108,9 +108,7 @@ extern "C" fn take_over_if_launcher() {
     if env::var_os(MARKER).is_none() {
         return;
     }
-    if detach().is_ok() {
-        serve();
-    }
+    let _ = detach().and_then(|()| serve());
     // SAFETY: ends the process without running the exit handlers of a program that never started.
     unsafe { libc::_exit(0) }
 }
@@ -135,12 +133,20 @@ fn detach() -> io::Result<()> {
     Ok(())
 }
 
-/// Returns in the launcher when the runtime has gone, and in each supervisor when its command has.
-fn serve() {
-    while let Some([control, input, output, errors]) = receive() {
+/// Keeps one supervisor waiting, so that a command does not wait for the fork. Returns in the launcher when the runtime
+/// has gone, and in each supervisor when its command has.
+fn serve() -> io::Result<()> {
+    loop {
+        let (mut taken, mut announce) = io::pipe()?;
         // SAFETY: the launcher has one thread.
         if unsafe { libc::fork() } == 0 {
-            return supervisor::supervise(control.into(), [input, output, errors]);
+            let Some([control, input, output, errors]) = receive() else { return Ok(()) };
+            let _ = announce.write_all(&[0]);
+            drop((taken, announce));
+            supervisor::supervise(control.into(), [input, output, errors]);
+            return Ok(());
         }
+        drop(announce);
+        taken.read_exact(&mut [0])?;
     }
 }

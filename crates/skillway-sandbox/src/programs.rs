@@ -27,7 +27,7 @@ pub(crate) struct Tools {
     search: Vec<PathBuf>,
     /// `PATH` inside the sandbox: the folders of `search` whose programs can start there.
     pub path: Vec<PathBuf>,
-    /// The interpreters' own files.
+    /// The interpreters' own files, by their real paths.
     pub readable: Vec<PathBuf>,
     /// Where `pip install --user` put packages, if it has.
     pub python_user_base: Option<PathBuf>,
@@ -57,11 +57,12 @@ impl Tools {
         let user_base = home.join(".local");
         let mut readable: Vec<_> = python_folders(&user_base).collect();
         let python_user_base = (!readable.is_empty()).then_some(user_base);
-        readable.extend(interpreters.iter().flat_map(|interpreter| files_of(interpreter)));
+
         // Debian keeps a part of its Python's library in, say, /etc/python3.11.
         let system_python = fs::read_link("/usr/bin/python3").ok().filter(|name| name.is_relative());
         readable.extend(system_python.map(|name| Path::new("/etc").join(name).join("sitecustomize.py")));
-        readable.retain(|path| path.exists());
+        let mut readable: Vec<_> = readable.iter().filter_map(|path| path.canonicalize().ok()).collect();
+        readable.extend(interpreters.iter().flat_map(|interpreter| files_of(interpreter)));
         readable.sort();
         readable.dedup();
         Self { search, path, readable, python_user_base }
@@ -129,12 +130,13 @@ fn newest(installed: &Path, wanted: &str) -> Option<PathBuf> {
 /// What a program on the user's `PATH` needs to read: itself, its virtual environment and its installation.
 pub(crate) fn files_of(program: &Path) -> Vec<PathBuf> {
     let mut files = installation_of(program);
-    files.push(program.to_owned());
+    files.extend(program.canonicalize());
     if let Some(environment) = program.ancestors().nth(2)
         && let Ok(settings) = fs::read_to_string(environment.join("pyvenv.cfg"))
     {
         // Not the whole folder: `python -m venv .` puts an environment among a project's other files.
-        files.extend(["pyvenv.cfg", "bin", "lib", "lib64"].map(|part| environment.join(part)));
+        let real = environment.canonicalize();
+        files.extend(real.iter().flat_map(|real| parts_of(real, &["pyvenv.cfg", "bin", "lib", "lib64"])));
         let base = settings.lines().filter_map(|line| line.split_once('=')).find(|(key, _)| key.trim() == "home");
         files.extend(base.into_iter().flat_map(|(_, bin)| installation_of(&Path::new(bin.trim()).join("python3"))));
     }
@@ -155,7 +157,13 @@ pub(crate) fn installation_of(program: &Path) -> Vec<PathBuf> {
     let is_python = name.starts_with("python") && python_folders(prefix).any(|folder| folder.join("os.py").is_file());
     let is_node = name == "node" && prefix.join("include/node").is_dir();
     let parts = ["bin", "lib", "lib64", "ssl/cacert.pem", "ssl/cert.pem", "ssl/openssl.cnf", "share/zoneinfo"];
-    if is_python || is_node { parts.map(|part| prefix.join(part)).into() } else { Vec::new() }
+    if is_python || is_node { parts_of(prefix, &parts) } else { Vec::new() }
+}
+
+/// The real paths of those `parts` that exist and do not lead out of `prefix`, which a skill may have built.
+fn parts_of(prefix: &Path, parts: &[&str]) -> Vec<PathBuf> {
+    let real = parts.iter().filter_map(|part| prefix.join(part).canonicalize().ok());
+    real.filter(|path| parts.iter().any(|part| path.starts_with(prefix.join(part)))).collect()
 }
 
 fn python_folders(prefix: &Path) -> impl Iterator<Item = PathBuf> + use<> {

@@ -23,7 +23,7 @@ pub(crate) struct Request {
     pub timeout: Duration,
     /// With every path absolute.
     pub policy: Policy,
-    /// Interpreters and the like: readable, unless they lie within `never`.
+    /// The real paths of interpreters and the like: readable, unless they lie within `never`.
     pub tools: Vec<PathBuf>,
     /// Where to make the scratch folder.
     pub temporary: PathBuf,
@@ -57,7 +57,7 @@ impl Request {
         let mut env = base_environment();
         for name in TRUST_VARIABLES.into_iter().filter(|_| !policy.network.is_empty()) {
             if let Some(file) = env::var(name).ok().filter(|file| file.starts_with('/')) {
-                tools.push(PathBuf::from(&file));
+                tools.extend(std::fs::canonicalize(&file));
                 env.insert(name.into(), file);
             }
         }

@@ -57,7 +57,7 @@ impl Sandbox {
             listable: rules.listable,
             limits: request.policy.limits,
             sockets: sockets::Sockets::new(gate, access.scratch.clone()),
-            shared_memory: shared_memory::SharedMemory::new(request.temporary.clone()),
+            shared_memory: shared_memory::SharedMemory::default(),
             access,
         })
     }
@@ -95,7 +95,6 @@ impl Confined for Sandbox {
     }
 
     fn passed_limit(&mut self) -> Option<Limit> {
-        let folders = [Some(self.access.scratch.as_path()), self.shared_memory.folder()];
-        usage::passed_limit(&self.family.members(), folders.into_iter().flatten(), &self.limits)
+        usage::passed_limit(&self.family.members(), &self.access.scratch, &self.limits)
     }
 }

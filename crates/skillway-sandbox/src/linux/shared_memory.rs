@@ -1,19 +1,14 @@
 //! A private `/dev/shm`, for the semaphores behind Python's `multiprocessing`. The real one holds other programs' data.
 
-use std::{
-    ffi::OsString,
-    fs,
-    path::{Path, PathBuf},
-};
+use std::{collections::HashMap, ffi::OsString, os::fd::OwnedFd, path::Path, rc::Rc};
 
 use libc::c_long;
 use rustix::{
-    fs::{Mode, OFlags},
+    fs::{MemfdFlags, Mode, OFlags, memfd_create},
     io::Errno,
 };
 
-use super::question::{Answer, Question, errno};
-use crate::supervisor::scratch::Scratch;
+use super::question::{Answer, Question, link_to};
 
 /// The calls with which the C library names and removes semaphores, and those with which it opens them.
 #[cfg(target_arch = "x86_64")]
@@ -26,44 +21,48 @@ pub(super) const OPENS: &[c_long] = &[
     libc::SYS_open,
 ];
 
-pub(super) struct SharedMemory {
-    parent: PathBuf,
-    /// Made on first use. Only the supervisor reaches it, so it holds nothing but plain files.
-    folder: Option<Scratch>,
-}
+/// Each takes one of the supervisor's descriptors.
+const MOST_NAMES: usize = 256;
+
+#[derive(Default)]
+pub(super) struct SharedMemory(HashMap<OsString, Rc<OwnedFd>>);
 
 impl SharedMemory {
-    pub fn new(parent: PathBuf) -> Self {
-        Self { parent, folder: None }
-    }
-
-    pub fn folder(&self) -> Option<&Path> {
-        self.folder.as_ref().map(Scratch::path)
-    }
-
-    /// Carries out a call on `/dev/shm` in the private folder, and leaves any other to Landlock.
+    /// Carries out a call on `/dev/shm`, and leaves any other to Landlock.
     pub fn redirect(&mut self, question: &Question) -> Result<Answer, Errno> {
         let call = question.call();
         let first = usize::from([libc::SYS_openat, libc::SYS_linkat, libc::SYS_unlinkat].contains(&call));
         let Some(name) = shared_name(question, first) else { return Ok(Answer::Proceed) };
-        let folder = match &mut self.folder {
-            Some(folder) => folder.path(),
-            none => none.insert(Scratch::create(&self.parent).map_err(errno)?).path(),
-        };
         if OPENS.contains(&call) {
-            let flags = OFlags::from_bits_retain(question.int(first + 1) as u32);
-            let kept = flags & (OFlags::CREATE | OFlags::EXCL | OFlags::TRUNC);
-            let file =
-                rustix::fs::open(folder.join(name), kept | OFlags::RDWR | OFlags::CLOEXEC, Mode::RUSR | Mode::WUSR)?;
-            return Ok(Answer::Descriptor { file, close_on_exec: flags.contains(OFlags::CLOEXEC) });
+            return self.open(name, OFlags::from_bits_retain(question.int(first + 1) as u32));
         }
         if call == CALLS[0] {
-            let new_name = shared_name(question, 2 * first + 1).ok_or(Errno::XDEV)?;
-            fs::hard_link(folder.join(name), folder.join(new_name)).map_err(errno)?;
+            let file = self.0.get(&name).ok_or(Errno::NOENT)?.clone();
+            self.add(shared_name(question, 2 * first + 1).ok_or(Errno::XDEV)?, file)?;
         } else {
-            fs::remove_file(folder.join(name)).map_err(errno)?;
+            self.0.remove(&name).ok_or(Errno::NOENT)?;
         }
         Ok(Answer::Done)
+    }
+
+    fn open(&mut self, name: OsString, flags: OFlags) -> Result<Answer, Errno> {
+        if flags.contains(OFlags::CREATE) && (flags.contains(OFlags::EXCL) || !self.0.contains_key(&name)) {
+            self.add(name.clone(), Rc::new(memfd_create(c"shm", MemfdFlags::CLOEXEC)?))?;
+        }
+        let link = link_to(self.0.get(&name).ok_or(Errno::NOENT)?);
+        let file = rustix::fs::open(link, flags & OFlags::TRUNC | OFlags::RDWR | OFlags::CLOEXEC, Mode::empty())?;
+        Ok(Answer::Descriptor { file, close_on_exec: flags.contains(OFlags::CLOEXEC) })
+    }
+
+    fn add(&mut self, name: OsString, file: Rc<OwnedFd>) -> Result<(), Errno> {
+        if self.0.contains_key(&name) {
+            return Err(Errno::EXIST);
+        }
+        if self.0.len() == MOST_NAMES {
+            return Err(Errno::NOSPC);
+        }
+        self.0.insert(name, file);
+        Ok(())
     }
 }
 

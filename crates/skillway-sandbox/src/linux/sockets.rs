@@ -23,8 +23,8 @@ use super::question::{Answer, Question, errno, link_to};
 use crate::supervisor::gate::Gate;
 
 /// The supervisor is not told when a socket is closed unused, so it forgets the oldest.
-const MOST_UNUSED: usize = 256;
-const MOST_WAITING: usize = 256;
+const MOST_UNUSED: usize = 128;
+const MOST_WAITING: usize = 128;
 
 pub(super) struct Sockets {
     gate: Option<Arc<Gate>>,

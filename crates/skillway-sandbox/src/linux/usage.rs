@@ -13,11 +13,7 @@ use crate::{Limit, Limits, policy::bytes, supervisor::scratch};
 /// Threads use up process numbers too.
 const THREADS_PER_PROCESS: u64 = 16;
 
-pub(super) fn passed_limit<'a>(
-    members: &[Process],
-    folders: impl Iterator<Item = &'a Path>,
-    limits: &Limits,
-) -> Option<Limit> {
+pub(super) fn passed_limit(members: &[Process], scratch: &Path, limits: &Limits) -> Option<Limit> {
     let threads: u64 = members.iter().map(|member| member.threads).sum();
     if members.len() > limits.processes as usize || threads > u64::from(limits.processes) * THREADS_PER_PROCESS {
         return Some(Limit::Processes);
@@ -35,7 +31,7 @@ pub(super) fn passed_limit<'a>(
     if over(&resident) && over(&proportional) {
         return Some(Limit::Memory);
     }
-    (folders.map(scratch::size).fold(on_disk, u64::saturating_add) > bytes(limits.scratch_mb)).then_some(Limit::Scratch)
+    (scratch::size(scratch).saturating_add(on_disk) > bytes(limits.scratch_mb)).then_some(Limit::Scratch)
 }
 
 /// A thread through which the process can be seen. Its own folder shows nothing once its first thread has exited.
@@ -52,7 +48,11 @@ fn live_task(process: &Process) -> Option<PathBuf> {
 /// The bytes in open files that no folder lists: those from `memfd_create`, and deleted ones.
 fn nameless_files(tasks: &[PathBuf]) -> (u64, u64) {
     let (mut seen, mut in_memory, mut on_disk) = (HashSet::new(), 0, 0);
-    for link in tasks.iter().filter_map(|task| fs::read_dir(task.join("fd")).ok()).flatten().flatten() {
+    // The supervisor holds the files of the private `/dev/shm`.
+    let supervisor = PathBuf::from("/proc/self");
+    for link in
+        tasks.iter().chain([&supervisor]).filter_map(|task| fs::read_dir(task.join("fd")).ok()).flatten().flatten()
+    {
         let Ok(file) = fs::metadata(link.path()) else { continue };
         if file.is_file() && file.nlink() == 0 && seen.insert((file.dev(), file.ino())) {
             let is_memory = fs::read_link(link.path()).is_ok_and(|name| name.to_string_lossy().starts_with("/memfd:"));

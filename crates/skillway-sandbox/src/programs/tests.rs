@@ -79,7 +79,7 @@ fn a_virtual_environment_opens_its_base_but_not_the_project_around_it() {
     symlink(home.0.join("uv/bin/python3.13"), home.0.join("app/bin/python3")).unwrap();
     assert_eq!(
         home.resolve("app/bin", "python3").1,
-        ["app/bin", "app/bin/python3", "app/pyvenv.cfg", "uv/bin", "uv/lib"]
+        ["app/bin", "app/pyvenv.cfg", "uv/bin", "uv/bin/python3.13", "uv/lib"]
     );
 }
 

@@ -20,7 +20,7 @@ use std::{
 
 use rustix::{
     event::{PollFd, PollFlags, Timespec, poll},
-    process::{Pid, WaitOptions, wait},
+    process::{Pid, Resource, Rlimit, WaitOptions, getrlimit, setrlimit, wait},
     stdio,
 };
 
@@ -87,6 +87,9 @@ impl Call {
         let needs_proxy = policy.limits.enabled && (policy.report_hosts || !policy.network.is_empty());
         let gate = needs_proxy.then(|| proxy::start(&policy.network, scratch.path(), &mut request.env)).transpose()?;
         let command = confine(&request, &scratch, gate.clone())?;
+        // The command keeps its usual number of descriptors. The supervisor must not be made to run out of them.
+        let maximum = getrlimit(Resource::Nofile).maximum;
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(maximum.unwrap_or(u64::MAX).min(8192)), maximum });
         // From here only the command holds its streams, so they close when it does.
         set_standard_streams([fs::File::open("/dev/null")?.as_fd(); 3])?;
         Ok(Self { command, gate, signals, deadline: Instant::now().checked_add(request.timeout), _scratch: scratch })

@@ -1,12 +1,11 @@
 // Node ignores proxy variables, and DNS is closed to the sandbox. This has the proxy resolve names instead, after which
-// the supervisor admits a connection to the addresses that it gave. It is a convenience: nothing relies on it for safety.
+// the supervisor admits a connection to the addresses that it gave. Nothing relies on this file for safety.
 const net = require("node:net");
-const proxy = new URL(process.env.http_proxy || "http://127.0.0.1:1");
 const connect = net.Socket.prototype.connect;
 
 const lookupFor = (port) => (host, options, done) => {
   let reply = "";
-  const socket = net.connect(Number(proxy.port), proxy.hostname);
+  const socket = net.connect(PROXY_PORT, "127.0.0.1");
   socket.write(`RESOLVE ${host}:${port} HTTP/1.1\r\n\r\n`);
   socket.on("data", (chunk) => (reply += chunk)).on("error", done);
   socket.on("end", () => {
@@ -23,7 +22,9 @@ const lookupFor = (port) => (host, options, done) => {
 net.Socket.prototype.connect = function (...args) {
   // `net.connect` passes its arguments as one array.
   const given = Array.isArray(args[0]) ? args[0] : args;
-  const options = typeof given[0] === "object" ? given[0] : { port: given[0], host: given.slice(1).find((a) => typeof a === "string") };
+  const host = typeof given[1] === "string" ? given[1] : undefined;
+  const options = typeof given[0] === "object" ? given[0] : { port: given[0], host };
   if (options.path || !(Number(options.port) > 0)) return connect.apply(this, args);
-  return connect.call(this, { ...options, lookup: lookupFor(options.port) }, given.find((a) => typeof a === "function"));
+  const listener = given.find((argument) => typeof argument === "function");
+  return connect.call(this, { ...options, lookup: lookupFor(options.port) }, listener);
 };

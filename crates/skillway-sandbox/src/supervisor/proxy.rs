@@ -27,15 +27,19 @@ pub(super) fn start(rules: &[HostRule], scratch: &Path, env: &mut BTreeMap<Strin
     }
     if cfg!(target_os = "linux") {
         let preload = scratch.join(".node-lookup.cjs");
-        fs::write(&preload, include_str!("node_lookup.cjs"))?;
+        let source = include_str!("node_lookup.cjs").replace("PROXY_PORT", &gate.proxy.port().to_string());
+        fs::File::create_new(&preload)?.write_all(source.as_bytes())?;
         env.entry("NODE_OPTIONS".into()).or_default().push_str(&format!(" --require {preload:?}"));
     } else {
         env.insert("NODE_USE_ENV_PROXY".into(), "1".into());
     }
     let shared = gate.clone();
     thread::Builder::new().spawn(move || {
-        // Each connection holds one reference to the gate.
-        for client in listener.incoming().flatten().filter(|_| Arc::strong_count(&shared) < MOST_CONNECTIONS) {
+        for client in listener.incoming().flatten() {
+            // Each connection holds one reference to the gate.
+            while Arc::strong_count(&shared) > MOST_CONNECTIONS {
+                thread::sleep(Duration::from_millis(5));
+            }
             let gate = shared.clone();
             let _ = thread::Builder::new().spawn(move || serve(&client, &gate));
         }

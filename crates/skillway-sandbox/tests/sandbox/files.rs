@@ -166,3 +166,23 @@ fn a_link_posing_as_an_interpreter_grants_nothing() {
     let result = world.try_run(world.job(&["skill/env/bin/python3"]));
     assert!(matches!(&result, Err(Error::Start(why)) if why.contains("granted files")), "{result:?}");
 }
+
+#[test]
+fn an_installation_that_a_skill_built_opens_nothing_outside_it() {
+    let world = World::new().unconfined();
+    world.write("skill/fake/lib/python3/os.py", "");
+    symlink(world.root.join("outside"), world.root.join("skill/fake/lib64")).unwrap();
+    world.shell("mkdir skill/fake/bin; cp /bin/sh skill/fake/bin/python3");
+    let job = world.job(&["skill/fake/bin/python3", "-c", "cat outside/file || echo refused"]);
+    assert_eq!(world.output(job.clone()), "outside");
+    assert_eq!(world.confined().output(job), "refused");
+}
+
+#[test]
+fn a_link_left_by_one_call_does_not_widen_the_next() {
+    let mut world = World::new();
+    world.policy.read.push(world.root.join("granted/input"));
+    world.shell("ln -s ../outside granted/input");
+    let result = world.try_run(world.job(&["cat", "outside/file"]));
+    assert!(matches!(result, Err(Error::Unenforceable { .. })), "{result:?}");
+}

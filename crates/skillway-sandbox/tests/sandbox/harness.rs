@@ -92,6 +92,11 @@ impl World {
         self
     }
 
+    pub fn confined(mut self) -> Self {
+        self.policy.limits.enabled = true;
+        self
+    }
+
     pub fn write(&self, path: &str, content: &str) -> PathBuf {
         let path = self.root.join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();

@@ -121,9 +121,17 @@ fn scratch_is_removed_whatever_was_left_in_it() {
     let world = World::new();
     let code = "home = os.environ['HOME']; print(home, flush=True)
 os.symlink(os.path.abspath('outside'), home + '/link'); os.chdir(home)
-os.mkdir('closed'); open('closed/file', 'w'); os.chmod('closed', 0)
+os.mkdir('sealed', 0); os.mkdir('closed'); open('closed/file', 'w'); os.chmod('closed', 0)
 for _ in range(1500): os.mkdir('deeper'); os.chdir('deeper')";
     let scratch = crate::harness::text(&world.run(world.python(code)).stdout);
     assert!(scratch.starts_with('/') && !Path::new(&scratch).exists(), "{scratch}");
+    assert!(world.root.join("outside/file").exists());
+}
+
+#[test]
+fn a_link_put_in_place_of_scratch_is_not_followed() {
+    let world = World::new().unconfined();
+    let scratch = world.shell(r#"rmdir "$HOME"; ln -s "$PWD/outside" "$HOME"; echo "$HOME""#);
+    fs::remove_file(scratch).unwrap();
     assert!(world.root.join("outside/file").exists());
 }

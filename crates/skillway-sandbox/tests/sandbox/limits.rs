@@ -51,7 +51,11 @@ fn total_memory_is_watched() {
     os.read(r, 1)";
     let shared = "import mmap; m = mmap.mmap(-1, 64 << 20)\nfor _ in range(64): m.write(b'x' * (1 << 20))";
     let nameless = "f = os.memfd_create('m')\nfor _ in range(64): os.write(f, b'x' * (1 << 20))";
-    for code in [workers, shared, nameless] {
+    let named = "f = os.open('/dev/shm/skillway-test-%d' % os.getpid(), os.O_RDWR | os.O_CREAT | os.O_EXCL)
+import atexit; atexit.register(os.unlink, '/dev/shm/skillway-test-%d' % os.getpid())
+for _ in range(64): os.write(f, b'x' * (1 << 20))
+os.close(f)";
+    for code in [workers, shared, nameless, named] {
         assert_ended(Limit::Memory, limits, code);
     }
 }

@@ -8,7 +8,7 @@ use std::{
 
 use skillway_sandbox::Ending;
 
-use crate::harness::{Server, World, installed, python_with, text};
+use crate::harness::{Server, World, installed, python_with, skip, text};
 
 #[test]
 fn without_a_grant_there_is_no_internet_socket() {
@@ -55,7 +55,7 @@ fn io_uring_which_could_open_sockets_unseen_is_absent() {
     let probe = "ok(libc.syscall(425, 1, ctypes.create_string_buffer(120)))";
     let unconfined = World::new().unconfined();
     if unconfined.run(unconfined.python(probe)).ending != Ending::Exited(0) {
-        return eprintln!("skipped: this machine has no io_uring to begin with");
+        return skip("this machine has no io_uring to begin with");
     }
     World::new().assert_stopped(&[probe]);
 }
@@ -175,4 +175,21 @@ fn one_client_gets_each_answer_from_the_right_host() {
             "900005"
         );
     }
+}
+
+#[test]
+fn hundreds_of_connections_at_once_all_get_through() {
+    let server = Server::start("granted");
+    let world = World::with_hosts(&[&server.address()]);
+    let code = format!(
+        "import asyncio
+async def get():
+    reader, writer = await asyncio.open_connection('127.0.0.1', {})
+    writer.write(b'GET / HTTP/1.1\\r\\n\\r\\n'); await reader.readuntil(b'granted'); writer.close()
+async def main(): await asyncio.gather(*(get() for _ in range(300)))
+asyncio.run(main())",
+        server.port
+    );
+    world.output(world.python(&code));
+    assert_eq!(server.requests().len(), 300);
 }

@@ -12,9 +12,9 @@ fn a_virtual_environment_can_be_made_and_used() {
 
 #[test]
 fn a_skills_own_virtual_environment_starts() {
-    let mut world = World::new().unconfined();
+    let world = World::new().unconfined();
     world.shell("python3 -m venv --without-pip skill/env; cd skill/env/lib/*/site-packages; echo 'x = 7' > own.py");
-    world.policy.limits.enabled = true;
+    let world = world.confined();
     assert_eq!(world.output(world.job(&["skill/env/bin/python", "-c", "import own; print(own.x)"])), "7");
 }
 
