@@ -1,5 +1,7 @@
 //! The skill format: what a skill is, how it is read from disk, and the one error type of Skillway.
 
+#![allow(clippy::result_large_err, reason = "a `FileProblem` is returned once a file, beside a far larger skill")]
+
 pub mod contract;
 mod digest;
 mod duration;

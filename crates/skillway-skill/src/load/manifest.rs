@@ -144,6 +144,9 @@ fn read(path: &Path, format: ManifestFormat) -> Result<Vec<u8>, Mistake> {
 }
 
 fn entries(bytes: &[u8], format: ManifestFormat) -> Result<Vec<Entry<'_>>, Mistake> {
+    if bytes.trim_ascii().is_empty() && format == ManifestFormat::Json {
+        return Err(Mistake::new(1, "the file is empty"));
+    }
     let listed = match format {
         ManifestFormat::Json => json_entries(bytes)?,
         ManifestFormat::Yaml => yaml_entries(&String::from_utf8_lossy(bytes))?,

@@ -75,7 +75,7 @@ const MOST_DIMENSIONS: usize = 8;
 
 pub fn schema(node: &Node, side: Side) -> Result<Schema, Mistake> {
     let json = match node.members() {
-        Some(members) if is_json_schema(members, side) => node.to_json(),
+        Some(members) if members.is_empty() || is_json_schema(members, side) => node.to_json(),
         Some(fields) => object(fields, side)?.into(),
         None if side == Side::Output => field(node, side)?.schema.into(),
         None => return Err(node.expected("a JSON Schema, or a map of fields such as `{city: string}`")),

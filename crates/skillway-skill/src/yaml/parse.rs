@@ -33,13 +33,25 @@ pub fn parse(text: &str, first_line: usize) -> Result<Document, Mistake> {
         copy_budget: (64 * text.len()).min(4 * text.len() + (16 << 20)),
         repeats: Vec::new(),
     };
-    let root = builder.node(0)?.unwrap_or(Node { line: first_line, kind: Kind::Plain(String::new()) });
-    while let Some(extra) = builder.node(0)? {
+    let mut next = || builder.node(0).map_err(|mistake| blame_odd_space(mistake, text, first_line));
+    let root = next()?.unwrap_or(Node { line: first_line, kind: Kind::Plain(String::new()) });
+    while let Some(extra) = next()? {
         if !extra.is_null() {
             return Err(Mistake::new(extra.line, "a second YAML document starts here; only one is allowed"));
         }
     }
     Ok(Document { root, repeats: builder.repeats })
+}
+
+/// A no-break or full-width space looks like a space, so the parser's own message would not show the cause.
+fn blame_odd_space(mistake: Mistake, text: &str, first_line: usize) -> Mistake {
+    let mut near = text.lines().zip(first_line..=mistake.line).skip(mistake.line.saturating_sub(first_line + 1));
+    match near.find(|(line, _)| line.contains(['\u{a0}', '\u{3000}'])) {
+        Some((_, line)) => {
+            Mistake { message: format!("{mistake} (line {line} has a no-break or full-width space)"), ..mistake }
+        }
+        None => mistake,
+    }
 }
 
 struct Builder<'a> {

@@ -62,7 +62,7 @@ impl Node {
     }
 
     fn visit_number<'de, V: Visitor<'de>>(&self, what: &str, visitor: V) -> Result<V::Value, Mistake> {
-        let number = self.text().and_then(|text| super::number(text.trim()));
+        let number = self.text().map(str::trim).and_then(|text| super::number(text.strip_suffix(".0").unwrap_or(text)));
         number.and_then(|number| number.deserialize_any(visitor).ok()).ok_or_else(|| self.expected(what))
     }
 }

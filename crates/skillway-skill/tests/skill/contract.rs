@@ -13,7 +13,7 @@ fn inline(text: &str) -> Folder {
 
 #[test]
 fn short_forms_and_aliases_become_the_normal_form() {
-    let text = "version: 1.10\ntrigger: one\nwhen_to_use: [two]\ndeprecated: true\nretry: 2\nidempotent: yes
+    let text = "version: 1.10\ntrigger: one\nwhen_to_use: [two]\ndeprecated: true\nretry: 2.0\nidempotent: yes
 examples: ['tell [运维](to) [[1]](what), see [docs](http://a.example)']
 run: {command: [sleep, 0.50, true]}\npermissions: {network: a.example}\nfailure_modes: {LONG: Shorten it.}";
     let contract = json!(sidecar(text).skill("").contract);
@@ -53,6 +53,10 @@ fn a_mistake_has_its_line_and_cause() {
     let cases = [
         ("version: 1\ntimout: 5s", "2: unknown key `timout`; did you mean `timeout`?"),
         ("permissions:\n  netwrk: [a]", "2: `permissions`: unknown key `netwrk`; did you mean `network`?"),
+        (
+            "cache:\u{a0}1s\ncost: 1",
+            "2: not valid YAML: mapping values are not allowed in this context (line 1 has a no-break",
+        ),
         ("cache: 1s\ncache: 2s", "2: `cache` is given twice"),
         ("\ntimeout: soon", "2: `timeout`: `soon` is not a duration"),
         ("run:\n  command: python3 a.py", "2: `run`: expected a list of arguments"),
