@@ -7,7 +7,7 @@ use regex::{Captures, Regex};
 use serde_json::Value;
 
 use crate::contract::{Contract, Run, Step};
-use crate::{Condition, Result, Template, TemplateTree};
+use crate::{Code, Condition, Problem, Result, Template, TemplateTree};
 
 /// A variable and the members read from it: `steps['look-up'].code` is `["steps", "look-up", "code"]`.
 pub type Reference = Vec<String>;
@@ -19,6 +19,9 @@ pub(crate) struct Site<'a> {
     pub is_condition: bool,
 }
 
+/// MiniJinja recurses once for each operator in a chain, and an overflowing stack would end the process.
+const LONGEST_CHAIN: usize = 400;
+
 static SUBSCRIPT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?-u:\b)(steps|input|output|secrets|context) *\[ *(?:'([^']*)'|"([^"]*)") *\]"#).unwrap()
 });
@@ -28,6 +31,10 @@ static DOTTED_STEP: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"'[^']*'|"[^
 impl Site<'_> {
     /// Fails on a syntax error.
     pub fn references(&self) -> Result<BTreeSet<Reference>> {
+        if self.longest_chain() > LONGEST_CHAIN {
+            let message = format!("an expression has more than the limit of {LONGEST_CHAIN} words and symbols");
+            return Err(Problem::new(Code::TooLarge, message));
+        }
         // MiniJinja reports `a.b` but not `a['b']`, so each quoted member gets a dotted stand-in.
         const STAND_IN: &str = "__quoted_";
         let mut quoted = Vec::new();
@@ -48,6 +55,28 @@ impl Site<'_> {
             original.map_or(name, String::as_str).to_owned()
         };
         Ok(dotted.iter().map(|path| path.split('.').map(member).collect()).collect())
+    }
+
+    /// The most words and symbols in one tag, outside its strings; or the number of `elif`s, which nest too.
+    fn longest_chain(&self) -> usize {
+        let (mut longest, mut length) = (self.source.matches("elif").count(), 0);
+        let (mut braces, mut quote, mut previous) = (usize::from(self.is_condition), None, ' ');
+        let mut characters = self.source.chars().peekable();
+        while let Some(character) = characters.next() {
+            match (character, quote) {
+                ('\\', Some(_)) => _ = characters.next(),
+                (_, Some(open)) => quote = quote.filter(|_| character != open),
+                ('{', _) if braces == 0 && matches!(characters.peek(), Some('{' | '%')) => (braces, length) = (1, 0),
+                _ if braces == 0 => {}
+                ('{', _) => braces += 1,
+                ('}', _) => braces -= 1,
+                ('"' | '\'', _) => quote = Some(character),
+                _ if character.is_whitespace() || character.is_alphanumeric() && previous.is_alphanumeric() => {}
+                _ => length += 1,
+            }
+            (longest, previous) = (longest.max(length), character);
+        }
+        longest
     }
 
     /// Rewrites `steps.look-up`, which MiniJinja reads as a subtraction, as `steps['look-up']`.

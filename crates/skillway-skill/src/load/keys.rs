@@ -56,6 +56,9 @@ const ALIASES: &[(&str, &str)] = &[
     ("output", "output_schema"),
 ];
 
+/// Each regex is compiled as the skill loads.
+const MOST_RULES: usize = 200;
+
 pub fn all() -> impl Iterator<Item = &'static str> {
     ROUTING.iter().chain(EXECUTION).copied().chain(ALIASES.iter().map(|(alias, _)| *alias))
 }
@@ -82,6 +85,9 @@ pub fn read(contract: &mut Contract, key: &str, node: &Node) -> Result<(), Mista
         "triggers" => contract.triggers.extend(phrases(node)?),
         "not_for" => contract.not_for = phrases(node)?,
         "examples" => contract.examples = phrases(node)?.iter().map(|text| example::parse(text)).collect(),
+        "rules" if node.items().len() > MOST_RULES => {
+            return Err(Mistake::new(node.line, format!("there are more than the limit of {MOST_RULES} rules")));
+        }
         "rules" => contract.rules = node.items().iter().map(rule).collect::<Result<_, _>>()?,
         "priority" => contract.priority = node.read()?,
         "specificity" => contract.specificity = Some(not_negative(node)?),

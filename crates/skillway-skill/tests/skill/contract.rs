@@ -120,3 +120,12 @@ fn both_hosts_can_mark_a_skill_manual_only() {
     folder.write("agents/openai.yaml", "policy:\n  allow_implicit_invocation: false\n");
     assert!(folder.skill("").manual_only);
 }
+
+#[test]
+fn a_chain_of_operators_is_refused_before_it_overflows_the_stack() {
+    let reply = |link: &str, length| sidecar(&format!("reply: x {{{{ input{} }}}}", link.repeat(length))).load("");
+    for link in ["+1", ".a", "|abs", "()", "~'}}'", "+{}"] {
+        assert_eq!(errors(&reply(link, 190)), [""; 0], "{link}");
+        assert!(errors(&reply(link, 100_000))[0].contains("limit of 400"), "{link}");
+    }
+}

@@ -1,6 +1,7 @@
 //! The loader, from files on disk to skills.
 
 mod contract;
+mod example_scripts;
 mod files;
 mod library;
 mod properties;
