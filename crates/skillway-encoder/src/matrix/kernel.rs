@@ -1,0 +1,159 @@
+//! The innermost loop, once for each family of CPU.
+
+use super::BLOCK;
+
+/// A value of such a type proves that the CPU has the instructions that it uses.
+pub(crate) trait Kernel: Copy {
+    /// What [`Kernel::tile`] subtracts from each input byte.
+    const OFFSET: f32;
+    /// Whether a fused multiply-add is one instruction.
+    const FUSED: bool;
+
+    /// The dot products of `N` input vectors with each row of a block.
+    fn tile<const N: usize>(self, input: &[u8], block: &[i8]) -> [[i32; BLOCK]; N];
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Portable;
+
+impl Kernel for Portable {
+    const OFFSET: f32 = 0.0;
+    const FUSED: bool = cfg!(target_arch = "aarch64");
+
+    #[inline(always)]
+    fn tile<const N: usize>(self, input: &[u8], block: &[i8]) -> [[i32; BLOCK]; N] {
+        let mut products = [[0; BLOCK]; N];
+        for (products, vector) in products.iter_mut().zip(input.chunks_exact(input.len() / N)) {
+            for (four, group) in vector.as_chunks::<4>().0.iter().zip(block.as_chunks::<{ BLOCK * 4 }>().0) {
+                for (product, row) in products.iter_mut().zip(group.as_chunks::<4>().0) {
+                    *product += (0..4).map(|at| i32::from(i16::from(four[at]) * i16::from(row[at]))).sum::<i32>();
+                }
+            }
+        }
+        products
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+pub(crate) use x86::{Avx2, Avx512};
+
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use std::arch::x86_64::*;
+
+    use super::{BLOCK, Kernel};
+
+    #[derive(Clone, Copy)]
+    pub(crate) struct Avx512(());
+
+    impl Avx512 {
+        pub(crate) fn detect() -> Option<Self> {
+            let present = is_x86_feature_detected!("avx512vnni") && is_x86_feature_detected!("avx512bw");
+            present.then_some(Self(()))
+        }
+    }
+
+    impl Kernel for Avx512 {
+        const OFFSET: f32 = 0.0;
+        const FUSED: bool = true;
+
+        #[inline(always)]
+        fn tile<const N: usize>(self, input: &[u8], block: &[i8]) -> [[i32; BLOCK]; N] {
+            let width = input.len() / N;
+            assert_eq!(block.len(), width * BLOCK);
+            // SAFETY: `self` proves the instructions, and the assertion keeps every load inside the two slices.
+            // A prefetch may name any address.
+            unsafe {
+                let mut sums = [[_mm512_setzero_si512(); 4]; N];
+                for group in 0..width / 4 {
+                    let rows = block.as_ptr().add(group * BLOCK * 4);
+                    _mm_prefetch::<_MM_HINT_T1>(rows.wrapping_add(block.len()));
+                    let rows = rows.cast::<[__m512i; 4]>().read_unaligned();
+                    for (vector, sums) in sums.iter_mut().enumerate() {
+                        let four = input.as_ptr().add(vector * width + group * 4).cast::<i32>().read_unaligned();
+                        let four = _mm512_set1_epi32(four);
+                        for (sum, rows) in sums.iter_mut().zip(rows) {
+                            *sum = _mm512_dpbusd_epi32(*sum, four, rows);
+                        }
+                    }
+                }
+                std::mem::transmute_copy(&sums)
+            }
+        }
+    }
+
+    #[derive(Clone, Copy)]
+    pub(crate) struct Avx2(());
+
+    impl Avx2 {
+        pub(crate) fn detect() -> Option<Self> {
+            (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")).then_some(Self(()))
+        }
+    }
+
+    impl Kernel for Avx2 {
+        // Pairs of products are added in 16 bits. With the input centred, and its sign moved to the row, they fit.
+        const OFFSET: f32 = 128.0;
+        const FUSED: bool = true;
+
+        #[inline(always)]
+        fn tile<const N: usize>(self, input: &[u8], block: &[i8]) -> [[i32; BLOCK]; N] {
+            let width = input.len() / N;
+            assert_eq!(block.len(), width * BLOCK);
+            let mut products = [[0; BLOCK]; N];
+            for (vector, products) in products.iter_mut().enumerate() {
+                // SAFETY: `self` proves the instructions, and the assertion keeps every load inside the two slices.
+                unsafe {
+                    let mut sums = [_mm256_setzero_si256(); 8];
+                    for group in 0..width / 4 {
+                        let four = input.as_ptr().add(vector * width + group * 4).cast::<i32>().read_unaligned();
+                        let four = _mm256_xor_si256(_mm256_set1_epi32(four), _mm256_set1_epi8(i8::MIN));
+                        let size = _mm256_abs_epi8(four);
+                        for (part, sum) in sums.iter_mut().enumerate() {
+                            let rows = _mm256_loadu_si256(block.as_ptr().add(group * BLOCK * 4 + part * 32).cast());
+                            let pairs = _mm256_maddubs_epi16(size, _mm256_sign_epi8(rows, four));
+                            *sum = _mm256_add_epi32(*sum, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
+                        }
+                    }
+                    *products = std::mem::transmute::<[__m256i; 8], [i32; BLOCK]>(sums);
+                }
+            }
+            products
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check<K: Kernel>(kernel: K) {
+        let mut random = fastrand::Rng::with_seed(1);
+        for round in 0..50 {
+            let width = 4 * random.usize(1..100);
+            // The first round has the extremes that would overflow a 16-bit sum.
+            let input: Vec<u8> = (0..3 * width).map(|_| if round == 0 { 0 } else { random.u8(..) }).collect();
+            let block: Vec<i8> =
+                (0..BLOCK * width).map(|_| if round == 0 { -127 } else { random.i8(-127..) }).collect();
+            for (vector, products) in kernel.tile::<3>(&input, &block).iter().enumerate() {
+                for (row, &product) in products.iter().enumerate() {
+                    let term = |at: usize| {
+                        let weight = block[at / 4 * BLOCK * 4 + row * 4 + at % 4];
+                        (i32::from(input[vector * width + at]) - K::OFFSET as i32) * i32::from(weight)
+                    };
+                    assert_eq!(product, (0..width).map(term).sum::<i32>());
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn every_kernel_of_this_cpu_multiplies_exactly() {
+        check(Portable);
+        #[cfg(target_arch = "x86_64")]
+        {
+            Avx2::detect().into_iter().for_each(check);
+            Avx512::detect().into_iter().for_each(check);
+        }
+    }
+}

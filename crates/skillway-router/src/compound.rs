@@ -1,0 +1,101 @@
+//! Splits a request that asks for several things, and routes each on its own.
+
+use std::ops::Range;
+
+use skillway_skill::Result;
+
+use crate::decide::check;
+use crate::rank::query::MAX_PARTS;
+use crate::text::clauses::{self, Clause, Link};
+use crate::{Decision, Route, RouteOptions, Router};
+
+/// A longer request is a task with its material, not a list of tasks.
+const MAX_COMPOUND_BYTES: usize = 2_000;
+
+/// One thing that a request asks for.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Part {
+    pub text: String,
+    pub route: Route,
+}
+
+struct Task {
+    range: Range<usize>,
+    link: Link,
+    route: Route,
+}
+
+impl Task {
+    fn skill(&self) -> Option<&str> {
+        self.route.candidates.first().filter(|_| self.route.decision != Decision::None).map(|leader| leader.id.as_str())
+    }
+}
+
+impl Router {
+    /// The request's parts, in its order; just one if it asks for one thing.
+    ///
+    /// A clause that only says more about its neighbour stays with it. One that asks for something that no skill fits
+    /// is a part whose decision is `none`.
+    pub fn route_parts(&self, request: &str, options: &RouteOptions) -> Result<Vec<Part>> {
+        let request = check(request)?;
+        let whole = Part { text: request.to_owned(), route: self.route(request, options)? };
+        // A rule or a leading `/name` claims the whole text, whatever follows.
+        let claimed = request.starts_with(['/', '$']) || whole.route.chosen == crate::Chosen::Rule;
+        let clauses = if request.len() > MAX_COMPOUND_BYTES { Vec::new() } else { tasks(request) };
+        if !(2..=MAX_PARTS).contains(&clauses.len()) {
+            return Ok(vec![whole]);
+        }
+        let mut tasks: Vec<Task> = Vec::new();
+        for Clause { range, link } in clauses {
+            let task = Task { route: self.route(&request[range.clone()], options)?, range, link };
+            match tasks.last_mut() {
+                Some(last) if self.belong_together(last, &task, request, options)? => {
+                    last.range.end = task.range.end;
+                    last.route = self.route(&request[last.range.clone()], options)?;
+                }
+                _ => tasks.push(task),
+            }
+        }
+        let all_match = tasks.iter().all(|task| task.route.decision == Decision::Match);
+        if tasks.len() == 1 || (claimed && !all_match) || tasks.iter().all(|task| task.skill().is_none()) {
+            return Ok(vec![whole]);
+        }
+        Ok(tasks.into_iter().map(|task| Part { text: request[task.range].to_owned(), route: task.route }).collect())
+    }
+
+    fn belong_together(&self, first: &Task, second: &Task, request: &str, options: &RouteOptions) -> Result<bool> {
+        let sure = |task: &Task| task.route.decision == Decision::Match;
+        if sure(first) && sure(second) {
+            // "Days from A to B, and days from C to D" is one skill twice; each has its own values.
+            let has_values = |task: &Task| {
+                request[task.range.clone()].contains(|one: char| one.is_ascii_digit() || "\"“".contains(one))
+            };
+            return Ok(first.skill() == second.skill()
+                && second.link != Link::Sequencer
+                && !(has_values(first) && has_values(second)));
+        }
+        if first.skill().is_some() && first.skill() == second.skill() {
+            return Ok(true);
+        }
+        if second.link != Link::Pause {
+            return Ok(false);
+        }
+        // Side by side with no "and", a clause that fits nothing well is background, if the two fit something together.
+        let together = self.route(&request[first.range.start..second.range.end], options)?;
+        let weaker = if first.route.confidence < second.route.confidence { first } else { second };
+        let asks = clauses::asks(&request[weaker.range.clone()]);
+        Ok(!asks || together.confidence > first.route.confidence.max(second.route.confidence))
+    }
+}
+
+/// The clauses that begin a task, each extended over those that follow and do not.
+fn tasks(request: &str) -> Vec<Clause> {
+    let mut tasks: Vec<Clause> = Vec::new();
+    for clause in clauses::split(request) {
+        match tasks.last_mut() {
+            Some(last) if !clause.opens_task(request) => last.range.end = clause.range.end,
+            _ => tasks.push(clause),
+        }
+    }
+    tasks
+}

@@ -1,0 +1,145 @@
+//! The router's life: opening, refreshing, and the catalog.
+
+use std::fs::File;
+use std::sync::{Arc, OnceLock};
+
+use skillway_skill::{Code, FileProblem, Problem, Result};
+
+use crate::direct::Direct;
+use crate::index::{Index, Scanned, lock_file};
+use crate::models::{Models, Reader, Readings};
+use crate::{Entry, Lesson, RouterOptions, Semantic, Wait, hash};
+
+pub const MAX_REQUEST_BYTES: usize = 1 << 20;
+
+/// A library at one moment. It never changes, and is cheap to clone.
+#[derive(Clone)]
+pub struct Router(pub(crate) Arc<State>);
+
+pub(crate) struct State {
+    options: RouterOptions,
+    index: Index,
+    pub models: Arc<Models>,
+    pub readings: Readings,
+    pub direct: OnceLock<Direct>,
+}
+
+impl Router {
+    /// Scans the sources and brings the index up to date, reading only the files that changed. Touches no model.
+    pub fn open(options: RouterOptions) -> Result<Self> {
+        options.settings.check()?;
+        let index = Index::open(&options, Scanned::new(&options.sources), None)?;
+        Ok(Self::new(options, index, Arc::default()))
+    }
+
+    fn new(options: RouterOptions, index: Index, models: Arc<Models>) -> Self {
+        Self(Arc::new(State { options, index, models, readings: Readings::default(), direct: OnceLock::new() }))
+    }
+
+    /// Scans again. `None` if nothing changed. A skill whose file no longer loads keeps its last good version, and
+    /// the mistake is among the [`Router::problems`].
+    pub fn refresh(&self) -> Result<Option<Self>> {
+        let scanned = Scanned::new(&self.options().sources);
+        if scanned.fingerprint == self.index().fingerprint && !self.is_behind() {
+            return Ok(None);
+        }
+        self.reopen(self.options().clone(), scanned).map(Some)
+    }
+
+    /// A refreshed router with these lessons in place of its own.
+    pub fn with_lessons(&self, lessons: Vec<Lesson>) -> Result<Self> {
+        self.reopen(RouterOptions { lessons, ..self.options().clone() }, Scanned::new(&self.options().sources))
+    }
+
+    fn reopen(&self, options: RouterOptions, scanned: Scanned) -> Result<Self> {
+        let index = Index::open(&options, scanned, Some(self.index()))?;
+        Ok(Self::new(options, index, self.0.models.clone()))
+    }
+
+    pub fn options(&self) -> &RouterOptions {
+        &self.0.options
+    }
+
+    pub(crate) fn index(&self) -> &Index {
+        &self.0.index
+    }
+
+    /// Whether [`RouterOptions::hurry`] left changed files unread.
+    pub fn is_behind(&self) -> bool {
+        self.index().behind
+    }
+
+    /// Downloads the model that the library needs and encodes the library. `multilingual` does the same for requests
+    /// that are not in English. Fails when a model cannot be had.
+    pub fn prepare(&self, multilingual: bool) -> Result<()> {
+        let usual = self.reader(false);
+        for reader in [Some(usual), multilingual.then_some(Reader::Multilingual)].into_iter().flatten() {
+            if let Err(Semantic::Unavailable) = self.vectors(reader, Wait::UntilReady) {
+                return Err(Problem::new(Code::Unavailable, self.0.models.failure(reader).unwrap_or_default()));
+            }
+        }
+        if usual == Reader::English && self.index().statistics.foreign > 0 {
+            // It is only there when the multilingual model already is.
+            let _ = self.vectors(Reader::Bridge, Wait::UntilReady);
+        }
+        Ok(())
+    }
+
+    /// The right to be the one process that updates this library in the background, until the file is dropped.
+    /// `None` if another has it.
+    pub fn claim_background_work(&self) -> Option<File> {
+        lock_file(&self.index().folder.join("background.lock")).filter(|file| file.try_lock().is_ok())
+    }
+
+    /// The skills in the order of their sources, without those that an earlier source hides.
+    pub fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
+        self.index().visible().map(|slot| self.index().entry(slot))
+    }
+
+    /// The skills whose name an earlier source has taken. Only their ids reach them.
+    pub fn hidden(&self) -> impl Iterator<Item = Entry<'_>> {
+        self.index().members.iter().filter(|member| member.hidden).map(|member| self.index().entry(member.slot))
+    }
+
+    pub fn problems(&self) -> Vec<FileProblem> {
+        self.index().problems()
+    }
+
+    pub fn resolve(&self, name_or_id: &str) -> Result<Entry<'_>> {
+        self.resolve_among(name_or_id, &|_| true)
+    }
+
+    /// As [`Router::resolve`], as if the library held only what `filter` accepts: errors name no other skill.
+    pub fn resolve_among(&self, name_or_id: &str, filter: crate::Filter) -> Result<Entry<'_>> {
+        let (index, key) = (self.index(), hash(name_or_id));
+        let mut members = index.members.iter().map(|member| index.entry(member.slot));
+        if let Some(entry) = members.find(|entry| entry.row().id == key && filter(entry)) {
+            return Ok(entry);
+        }
+        let named: Vec<Entry> =
+            index.named(name_or_id).into_iter().map(|slot| index.entry(slot)).filter(filter).collect();
+        match named[..] {
+            [entry] => Ok(entry),
+            [] => {
+                let hint = self.nearest(name_or_id, filter).map(|name| format!("; did you mean `{name}`?"));
+                let name = crate::text::head(name_or_id, 200);
+                Err(Problem::new(Code::NotFound, format!("no skill is named `{name}`{}", hint.unwrap_or_default())))
+            }
+            _ => {
+                let ids = named.iter().map(Entry::id).collect::<Vec<_>>().join(", ");
+                let message = format!("{} skills are named `{name_or_id}`; use one of their ids: {ids}", named.len());
+                Err(Problem::new(Code::Ambiguous, message))
+            }
+        }
+    }
+
+    fn nearest(&self, name: &str, filter: crate::Filter) -> Option<&str> {
+        let name = crate::text::head(name, 200).to_lowercase();
+        let likeness = |entry: &Entry| strsim::jaro_winkler(&name, &entry.name().to_lowercase());
+        let close = self
+            .entries()
+            .map(|entry| (likeness(&entry), entry))
+            .filter(|(likeness, entry)| *likeness > 0.8 && filter(entry));
+        close.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, entry)| entry.name())
+    }
+}
