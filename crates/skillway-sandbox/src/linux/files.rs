@@ -1,8 +1,10 @@
 //! The Landlock rules: which files a command can open.
 
 use std::{
-    fs, io,
-    os::fd::OwnedFd,
+    collections::HashMap,
+    fmt::Display,
+    fs,
+    os::{fd::OwnedFd, unix::fs::MetadataExt},
     path::{Path, PathBuf},
 };
 
@@ -61,8 +63,14 @@ pub(super) struct Rules {
 struct Builder<'a> {
     ruleset: RulesetCreated,
     abi: ABI,
-    never: &'a [PathBuf],
+    guarded: HashMap<(u64, u64), Guarded<'a>>,
     listable: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy)]
+enum Guarded<'a> {
+    Closed,
+    Around(&'a Path),
 }
 
 impl Rules {
@@ -72,7 +80,7 @@ impl Rules {
         let mut builder = Builder {
             ruleset: empty_ruleset(abi, version).map_err(unavailable)?,
             abi: version,
-            never: &access.never,
+            guarded: guarded(&access.never),
             listable: Vec::new(),
         };
         let read = AccessFs::from_read(version);
@@ -86,10 +94,7 @@ impl Rules {
         for path in SINKS {
             builder.allow_system(Path::new(path), read | AccessFs::WriteFile)?;
         }
-        for path in &access.read {
-            builder.allow_around_closed(path)?;
-        }
-        for path in &access.exempt {
+        for path in access.read.iter().chain(&access.exempt) {
             builder.allow(path, read)?;
         }
         for path in &access.write {
@@ -118,51 +123,54 @@ fn empty_ruleset(abi: i32, version: ABI) -> Result<RulesetCreated, landlock::Rul
 impl Builder<'_> {
     /// Follows links, which only the administrator can have made, and skips what this machine lacks.
     fn allow_system(&mut self, path: &Path, rights: BitFlags<AccessFs>) -> Result<(), Error> {
-        if self.never.iter().any(|closed| closed.starts_with(path)) {
-            return self.allow_around_closed(path);
-        }
         match rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()) {
-            Ok(file) => self.add(file, rights).map_err(|error| refusal(path, &error)),
+            Ok(file) => self.add(path, file, rights),
             Err(_) => Ok(()),
         }
     }
 
-    /// Landlock cannot take a folder out of a rule, so a folder around a closed one is allowed entry by entry.
-    fn allow_around_closed(&mut self, path: &Path) -> Result<(), Error> {
-        if !self.never.iter().any(|closed| closed.starts_with(path)) {
-            return self.allow(path, AccessFs::from_read(self.abi));
+    /// The path had no links when it was checked. One that has appeared since is another command's doing.
+    fn allow(&mut self, path: &Path, rights: BitFlags<AccessFs>) -> Result<(), Error> {
+        let flags = OFlags::PATH | OFlags::CLOEXEC;
+        match rustix::fs::openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
+            Ok(file) => self.add(path, file, rights),
+            Err(rustix::io::Errno::NOENT) => Ok(()),
+            Err(error) => Err(refusal(path, error)),
         }
-        if self.never.iter().any(|closed| closed == path) {
-            return Ok(());
+    }
+
+    fn add(&mut self, path: &Path, file: OwnedFd, mut rights: BitFlags<AccessFs>) -> Result<(), Error> {
+        let status = rustix::fs::fstat(&file).map_err(|error| refusal(path, error))?;
+        match self.guarded.get(&(status.st_dev, status.st_ino)).copied() {
+            Some(Guarded::Closed) => return Ok(()),
+            Some(Guarded::Around(real)) => return self.allow_entries(real),
+            None if !FileType::from_raw_mode(status.st_mode).is_dir() => rights &= AccessFs::from_file(self.abi),
+            None => {}
         }
-        self.listable.push(path.to_owned());
-        for entry in fs::read_dir(path).map_err(|error| refusal(path, &error))?.flatten() {
+        (&mut self.ruleset).add_rule(PathBeneath::new(file, rights)).map(drop).map_err(|error| refusal(path, error))
+    }
+
+    /// Landlock cannot take a folder out of a rule, so a folder around a closed one is made readable entry by entry.
+    fn allow_entries(&mut self, folder: &Path) -> Result<(), Error> {
+        self.listable.push(folder.to_owned());
+        for entry in fs::read_dir(folder).map_err(|error| refusal(folder, error))?.flatten() {
             if entry.file_type().is_ok_and(|kind| !kind.is_symlink()) {
-                self.allow_around_closed(&entry.path())?;
+                self.allow(&entry.path(), AccessFs::from_read(self.abi))?;
             }
         }
         Ok(())
     }
-
-    /// The path had no links when it was checked. One that has appeared since is another command's doing.
-    fn allow(&mut self, path: &Path, rights: BitFlags<AccessFs>) -> Result<(), Error> {
-        match rustix::fs::openat2(CWD, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
-            Err(rustix::io::Errno::NOENT) => Ok(()),
-            file => {
-                file.map_err(io::Error::from).and_then(|file| self.add(file, rights)).map_err(|e| refusal(path, &e))
-            }
-        }
-    }
-
-    fn add(&mut self, file: OwnedFd, mut rights: BitFlags<AccessFs>) -> io::Result<()> {
-        if !FileType::from_raw_mode(rustix::fs::fstat(&file)?.st_mode).is_dir() {
-            rights &= AccessFs::from_file(self.abi);
-        }
-        (&mut self.ruleset).add_rule(PathBeneath::new(file, rights)).map(drop).map_err(io::Error::other)
-    }
 }
 
-fn refusal(path: &Path, error: &io::Error) -> Error {
+/// The closed paths and the folders around them, by device and inode, since a link or a mount can give them other names.
+fn guarded(never: &[PathBuf]) -> HashMap<(u64, u64), Guarded<'_>> {
+    let around = never.iter().flat_map(|path| path.ancestors().skip(1)).map(|path| (path, Guarded::Around(path)));
+    let closed = never.iter().map(|path| (path.as_path(), Guarded::Closed));
+    let identity = |path| fs::metadata(path).ok().map(|metadata| (metadata.dev(), metadata.ino()));
+    around.chain(closed).filter_map(|(path, guard)| Some((identity(path)?, guard))).collect()
+}
+
+fn refusal(path: &Path, error: impl Display) -> Error {
     Error::Unenforceable { path: path.to_owned(), reason: error.to_string() }
 }
 

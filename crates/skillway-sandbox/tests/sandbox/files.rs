@@ -186,3 +186,11 @@ fn a_link_left_by_one_call_does_not_widen_the_next() {
     let result = world.try_run(world.job(&["cat", "outside/file"]));
     assert!(matches!(result, Err(Error::Unenforceable { .. })), "{result:?}");
 }
+
+#[test]
+fn a_closed_folder_stays_closed_among_the_systems_files() {
+    // On most systems /bin is a second name for /usr/bin, and both are readable by default.
+    let mut world = World::new();
+    world.policy.never.push("/bin/ls".into());
+    world.assert_stopped(&["open('/bin/ls')"]);
+}

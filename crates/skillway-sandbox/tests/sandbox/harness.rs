@@ -12,9 +12,6 @@ use std::{
 use skillway_sandbox::{Ending, Error, Job, Outcome, Policy, find_program};
 use tempfile::TempDir;
 
-/// Set in a copy of the tests that one of them started.
-pub const REPEATED: &str = "SANDBOX_TESTS_REPEATED";
-
 const PRELUDE: &str = "import ctypes, fcntl, os, signal, socket, struct, sys, time
 libc = ctypes.CDLL(None, use_errno=True)
 def ok(result):
@@ -23,12 +20,16 @@ def ok(result):
 ";
 
 pub fn skip(reason: &str) {
-    assert!(std::env::var_os("CI").is_none() || std::env::var_os(REPEATED).is_some(), "{reason}");
+    assert!(std::env::var_os("CI").is_none(), "{reason}");
     eprintln!("skipped: {reason}");
 }
 
 pub fn installed(program: &str) -> bool {
-    find_program(program).is_some() || (skip(&format!("{program} is not installed")), false).1
+    let found = find_program(program).is_some();
+    if !found {
+        skip(&format!("{program} is not installed"));
+    }
+    found
 }
 
 /// A Python that has `module`.
@@ -38,7 +39,10 @@ pub fn python_with(module: &str) -> Option<&'static str> {
         find_program(python).is_some_and(|path| import(path).is_ok_and(|output| output.status.success()))
     };
     let python = ["python3", "/usr/bin/python3"].into_iter().find(has_it);
-    python.or_else(|| (skip(&format!("no Python has {module}")), None).1)
+    if python.is_none() {
+        skip(&format!("no Python has {module}"));
+    }
+    python
 }
 
 pub fn open_folder() -> TempDir {

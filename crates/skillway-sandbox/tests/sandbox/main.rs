@@ -12,7 +12,8 @@ mod running;
 
 use std::process::Command;
 
-use harness::{REPEATED, skip};
+/// Set in a copy of the tests that one of them started.
+const REPEATED: &str = "SANDBOX_TESTS_REPEATED";
 
 /// Runs the other tests again in a copy of this program.
 fn repeat(filters: &[&str], prepare: impl FnOnce(&mut Command)) {
@@ -35,7 +36,7 @@ fn repeat(filters: &[&str], prepare: impl FnOnce(&mut Command)) {
 fn all_holds_for_an_ordinary_user() {
     use std::os::unix::process::CommandExt;
     if !rustix::process::geteuid().is_root() {
-        return skip("only root can repeat the tests as a second user");
+        return eprintln!("nothing to repeat: the other tests already run as an ordinary user");
     }
     repeat(&[], |command| {
         command.uid(65534).gid(65534).env("HOME", "/nonexistent").env("PATH", "/usr/local/bin:/usr/bin:/bin");

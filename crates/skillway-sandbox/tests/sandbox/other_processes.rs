@@ -108,3 +108,13 @@ fn nothing_is_inherited() {
     assert_eq!(world.shell("for n in $(seq 3 200); do if [ -e /proc/$$/fd/$n ]; then echo $n; fi; done"), "");
     drop(leaked);
 }
+
+#[test]
+fn a_grant_of_proc_shows_no_environment() {
+    let mut other = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
+    let mut world = World::new();
+    world.policy.read.push("/proc".into());
+    world.shell(&format!("cat /proc/{}/cmdline", other.id()));
+    world.assert_stopped(&[format!("open('/proc/{}/environ').read()", other.id())]);
+    other.wait().unwrap();
+}
