@@ -139,6 +139,10 @@ impl<'a> Assignment<'a> {
                 return;
             }
         }
+        // A field of the value's own type goes before one that takes any text, and a needed one before an optional one.
+        if fields.iter().any(|field| self.slots[field.slot].want != Want::Text) {
+            fields.retain(|field| self.slots[field.slot].want != Want::Text);
+        }
         if fields.iter().any(|field| self.slots[field.slot].needed) {
             fields.retain(|field| self.slots[field.slot].needed);
         }

@@ -75,9 +75,9 @@ pub fn cue(request: &Request, tokens: &Tokens, slot: &Slot) -> Cue {
             && is_plural(word + 2)
     };
     let is_counted = counts(tokens.start.wrapping_sub(1).min(text.len()));
-    let adjacent_left = !is_counted
-        && (left.saturating_sub(1)..tokens.start).any(|at| is_word(at) && names(text, at, slot))
-        || !is_counted && text.phrase_before(left, &slot.synonyms).is_some()
+    let follows_label = (left.saturating_sub(1)..tokens.start).any(|at| is_word(at) && names(text, at, slot))
+        || text.phrase_before(left, &slot.synonyms).is_some();
+    let adjacent_left = follows_label && !is_counted
         || matches!(text.previous(tokens.start), "=" | ":")
             && text.phrase_before(tokens.start - 1, slot.name).is_some();
 

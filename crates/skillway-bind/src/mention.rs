@@ -72,6 +72,6 @@ fn end_of(request: &Request, at: usize, parts: &[String]) -> Option<usize> {
         text.glued(edge) && request.literal[edge - 1] && request.literal[edge] && !text.is(edge, Class::Han)
     };
     let is_extension = text.previous(at) == "." && !text.glued(at - 1);
-    ((is_extension || !cuts(at)) && !cuts(end) && !(text.glued(end) && matches!(text.word(end), "+" | "#")))
-        .then_some(end)
+    let runs_on = cuts(end) || text.glued(end) && matches!(text.word(end), "+" | "#");
+    (!runs_on && (is_extension || !cuts(at))).then_some(end)
 }

@@ -56,7 +56,9 @@ fn item(field: Field, doubt: Option<&Doubt>, chinese: bool) -> String {
         }
     }
     if offer.is_empty() {
-        notes.extend(about.filter(|_| !chinese).map(str::to_owned));
+        let lowered =
+            |text: &str| text.strip_prefix("The ").map_or_else(|| text.to_owned(), |rest| format!("the {rest}"));
+        notes.extend(about.filter(|_| !chinese).map(lowered));
         notes.extend(slot.schema.get("minimum").map(|limit| say(format!("at least {limit}"), format!("至少 {limit}"))));
         notes.extend(slot.schema.get("maximum").map(|limit| say(format!("at most {limit}"), format!("至多 {limit}"))));
         notes.extend(match slot.want {

@@ -5,11 +5,11 @@ use skillway_skill::contract::{Example, Rule};
 use crate::How;
 use crate::assign::{Assignment, Candidate, ENOUGH};
 use crate::convert::known;
-use crate::find::Request;
+use crate::find::{Kind, Request};
 use crate::mention::mentions;
 use crate::slot::{Slot, Topic, Want};
 use crate::text::{Class, Text, Tokens};
-use crate::words::is_common;
+use crate::words::{is_common, is_vague};
 
 /// Binds the groups of the first rule that matches.
 pub fn apply_rules(source: &str, rules: &[Rule], assignment: &mut Assignment) {
@@ -140,7 +140,10 @@ impl Pattern<'_> {
                 // What stands in an option's place and is not one is asked about, not replaced by a later mention.
                 Want::Choice => is_plain || !candidate.readings.is_empty(),
                 // Typed values are found anyway, and the words between may hold other fields' values too.
-                _ if candidate.readings.is_empty() => return None,
+                _ if candidate.readings.is_empty() => {
+                    request.starting(candidate.tokens.start).next()?;
+                    false
+                }
                 _ => request.exactly(&candidate.tokens).next().is_some(),
             };
             found.extend(is_value.then_some(candidate));
@@ -173,5 +176,9 @@ impl Pattern<'_> {
 fn is_one_value(request: &Request, tokens: &Tokens, taught_length: usize) -> bool {
     let text = &request.text;
     let is_grammar = |at| is_common(text.word(at)) || text.ends_clause(at) || request.literal[at];
+    let is_period = request.starting(tokens.start.wrapping_sub(1)).any(|span| span.kind == Kind::Period);
+    if is_period || tokens.len() <= 2 && is_vague(text.word(tokens.start)) {
+        return false;
+    }
     request.exactly(tokens).next().is_some() || tokens.len() <= taught_length + 4 && !tokens.clone().any(is_grammar)
 }

@@ -55,7 +55,9 @@ fn class_of(c: char) -> Class {
 /// The entries of a word list that start with these letters. One search is much faster than splitting the list.
 fn entries_starting<'a>(list: &'a str, start: &'a str) -> impl Iterator<Item = &'a str> {
     let bytes = list.as_bytes();
-    let opens = move |&at: &usize| (at == 0 || bytes[at - 1] == b'|') && bytes[at..].starts_with(start.as_bytes());
+    let opens = move |&at: &usize| {
+        (at == 0 || bytes[at - 1] == b'|') && bytes[at..].iter().take(start.len()).eq(start.as_bytes())
+    };
     let entry = move |at: usize| &list[at..memchr::memchr(b'|', &bytes[at..]).map_or(list.len(), |length| at + length)];
     start.bytes().next().into_iter().flat_map(move |first| memchr::memchr_iter(first, bytes)).filter(opens).map(entry)
 }

@@ -13,6 +13,13 @@ pub fn is_common(word: &str) -> bool {
     listed(COMMON, word)
 }
 
+/// Words that pick a thing out without naming it, as in "the first column".
+pub fn is_vague(word: &str) -> bool {
+    const VAGUE: &str = "first|second|third|last|current|whole|entire|right|left|next|numeric|git|local|remote|every|\
+        name|names|named|called|id|key|details|only|now|again|today|yesterday|recently|第|这|那|某|每";
+    listed(VAGUE, word)
+}
+
 /// Enough of a stem to match `rooms` with `room` and `departing` with `departure`.
 pub fn stem(word: &str) -> &str {
     let mut stem = word;

@@ -27,7 +27,7 @@ pub fn all(text: &Text, literals: &[Span]) -> Vec<Span> {
     while at < text.len() {
         let mut reader = Reader { text, at, written: String::new(), operations: 0, depth: 0 };
         let is_start = !(is_moment[at] || text.glued(at) && text.is_alphanumeric(at - 1) && text.is_alphanumeric(at));
-        let is_whole = is_start && reader.sum().is_some() && !reader.runs_on(at);
+        let is_whole = is_start && reader.verb().or_else(|| reader.sum()).is_some() && !reader.runs_on(at);
         if is_whole && reader.operations > 0 {
             spans.push(Span { tokens: at..reader.at, kind: Kind::Expression(reader.written) });
         }
@@ -48,14 +48,16 @@ impl Reader<'_> {
     /// Part of a calculation would give a wrong answer, so anything mathematical next to it spoils it.
     fn runs_on(&self, start: usize) -> bool {
         let text = self.text;
+        const LEADS: &str = "+|*|/|^|-|×|÷|)|]|twice|double|times|plus|minus|half of|third of|quarter of|root of|\
+            log of|sine of|cosine of|factorial of";
         let next = text.skip(self.at, ",|, and|and");
-        let continues = "(|)|^|²|³|then|factorial|divide|divided|multiply|multiplied|add|subtract|to the|再|然后|的和|的差|的积|的一半|的阶乘";
+        let continues = "(|)|]|^|²|³|then|factorial|divide|divided|multiply|multiplied|add|subtract|rounded|\
+            to the|再|然后|取整|的和|的差|的积|的一半|的阶乘";
         text.phrase(next, continues).is_some()
             || text.lookup(next, OPERATORS).is_some()
-            || text.is(self.at, Class::Digits)
-            || text.is(start.wrapping_sub(1), Class::Digits)
+            || (start.saturating_sub(2)..start).chain(self.at..self.at + 2).any(|at| text.is(at, Class::Digits))
             || !text.is_edge(self.at)
-            || text.phrase_before(start, "+|*|/|^|-|×|÷|)|twice|half of|third of|quarter of|root of|log of|sine of|cosine of|factorial of|times|plus|minus|double").is_some()
+            || text.phrase_before(start, LEADS).is_some()
     }
 
     fn write(&mut self, symbols: &str, end: usize) {
@@ -70,9 +72,30 @@ impl Reader<'_> {
         (self.text.word(self.at) == mark).then(|| self.write(mark, self.at + 1))
     }
 
+    /// "Multiply 6 by 7", "the sum of 3 and 4".
+    fn verb(&mut self) -> Option<()> {
+        const VERBS: &[(&str, (&str, &str))] = &[
+            ("add|sum of", ("and|to", "+")),
+            ("multiply|product of", ("and|by", "*")),
+            ("divide", ("by", "/")),
+            ("subtract", ("from", "-")),
+        ];
+        let text = self.text;
+        let ((link, symbol), at) = text.lookup(self.at, VERBS)?;
+        let (first, at) = number(text, at)?;
+        let (second, end) =
+            number(text, text.phrase(at, link)?).filter(|second| !(first.percent || second.0.percent))?;
+        let (left, right) = if symbol == "-" { (second, first) } else { (first, second) };
+        self.write(&format!("{} {symbol} {}", left.value, right.value), end);
+        self.operations += 1;
+        Some(())
+    }
+
     fn sum(&mut self) -> Option<()> {
         self.operand()?;
         while let Some((symbol, end)) = self.text.lookup(self.at, OPERATORS) {
+            // 0x10 is one number.
+            (self.text.word(self.at) != "x" || self.written != "0").then_some(())?;
             self.write(symbol, end);
             self.operations += 1;
             self.operand()?;

@@ -13,7 +13,12 @@ pub fn chunk_end(text: &Text, at: usize) -> usize {
         || at > 0 && !text.glued(at) && is_han_name(at);
     // The end of a name such as 销售.csv is not a name itself.
     let is_tail = text.glued(at) && text.is(at - 1, Class::Han) && text.word(at) == "." && text.is_alphanumeric(at + 1);
-    if !starts || is_tail || text.glued(at) && matches!(text.previous(at), "/" | "\\" | "_") {
+    if !starts
+        || is_tail
+        || text.glued(at)
+            && (matches!(text.previous(at), "/" | "\\" | "_")
+                || text.word(at) == "." && listed(")|]|*|?", text.previous(at)))
+    {
         return at;
     }
     let is_url = text.phrase(at + 1, "://").is_some();
@@ -65,6 +70,10 @@ pub fn address(text: &Text, tokens: Tokens) -> Option<(Kind, usize)> {
         return Some((Kind::Path, tokens.end));
     }
     if tokens.len() < 2 {
+        return None;
+    }
+    // Part of a pattern or of a name with brackets is another file.
+    if text.glued(tokens.end) && matches!(text.raw_at(tokens.end), "*" | "(" | "[" | "{") {
         return None;
     }
     let has_letters = chunk.contains(char::is_alphabetic);

@@ -63,6 +63,10 @@ pub fn standalone(text: &Text, at: usize) -> Option<(Kind, usize)> {
 }
 
 pub fn number(text: &Text, at: usize) -> Option<(Amount, usize)> {
+    // Most tokens are ordinary words, and every finder asks about each of them.
+    if text.is(at, Class::Word) && !matches!(text.word(at), "minus" | "negative") && !listed(WORDS, text.word(at)) {
+        return None;
+    }
     let is_sign = text.word(at) == "-" && text.glued(at + 1) && !(text.glued(at) && follows_operand(text, at));
     let is_word =
         text.word(at) == "minus" && !(text.is(at.wrapping_sub(1), Class::Digits) || listed(WORDS, text.previous(at)));

@@ -32,7 +32,13 @@ impl Proposer<'_> {
             } else {
                 // "English" may be meant for another field than the one whose option is `en`.
                 let is_alias = option.as_str().is_some_and(|code| code.len() == 2) && text.raw(&tokens).len() > 3;
-                let fit = if is_alias && self.slot.role.is_some() { 1 } else { ENOUGH };
+                // "Point out" and "odd points" do not choose `point` for a field that could be left alone.
+                let is_verb = text.ends_clause(tokens.start.wrapping_sub(1))
+                    && listed("out|me|the|a|my|to", text.word(tokens.end));
+                let is_plural =
+                    !self.slot.is_list && option.as_str().is_some_and(|name| word.strip_suffix('s') == Some(name));
+                let is_passing = !self.slot.needed && (is_verb || is_plural);
+                let fit = if is_passing || is_alias && self.slot.role.is_some() { 1 } else { ENOUGH };
                 self.candidate(tokens, vec![option], fit, cue)
             }
         };

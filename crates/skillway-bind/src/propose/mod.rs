@@ -66,11 +66,13 @@ pub fn unreadable(request: &Request, slot: &Slot, index: usize) -> impl Iterator
 
 /// In "on Monday or Tuesday" the words that point to the first value point to the second too.
 fn share_between_alternatives(request: &Request, found: &mut [Candidate]) {
+    const ALTERNATIVES: &str =
+        "or|, or|or on|or in|or at|or to|, sorry,|, no,|, no wait,|, i mean|, actually|或|或者|还是|,不对,";
     for at in 1..found.len() {
         let (first, second) = (&found[at - 1], &found[at]);
         let joins = |list| request.text.phrase(first.tokens.end, list) == Some(second.tokens.start);
         let is_pair = joins("and|、|和") && second.how == How::Type && role(&request.text, &second.tokens).is_none();
-        if is_pair || joins("or|, or|or on|or in|or at|or to|或|或者|还是") {
+        if is_pair || joins(ALTERNATIVES) {
             let score = first.score.max(second.score);
             (found[at - 1].score, found[at].score) = (score, score);
         }
@@ -99,6 +101,8 @@ impl Proposer<'_> {
                 let holds_path = request.within(&span.tokens).any(|inner| inner.kind == Kind::Path);
                 (if holds_path { ENOUGH } else { 1 }, true)
             }
+            // A length of time is meant for this field even when it does not come out as a value that fits.
+            (Want::Integer | Want::Number, Kind::Duration(..)) => (ENOUGH + 1, false),
             (_, Kind::Number(amount)) => self.number_fit(&span.tokens, amount, &mut cue),
             _ => (ENOUGH, false),
         };

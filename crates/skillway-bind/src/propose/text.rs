@@ -9,9 +9,9 @@ use crate::convert::known;
 use crate::cue::{Cue, cue, names};
 use crate::find::{Kind, Span};
 use crate::mention::mentions;
-use crate::slot::{Role, Topic};
+use crate::slot::{Role, Topic, Want};
 use crate::text::{Class, Tokens, listed};
-use crate::words::is_common;
+use crate::words::{is_common, is_vague};
 
 impl Proposer<'_> {
     /// The fit, and whether the span may be bound by elimination.
@@ -22,7 +22,8 @@ impl Proposer<'_> {
         if slot.schema["pattern"].is_string() {
             return slot.allows(&content.into()).then_some((3, true));
         }
-        if !self.resembles_samples(content) {
+        // "The column of Sales" says where the column is, not what it is called.
+        if !self.resembles_samples(content) || leads("of") && self.is_kind() {
             return None;
         }
         if !matches!(slot.topic, Topic::Place | Topic::Person) {
@@ -119,12 +120,8 @@ impl Proposer<'_> {
 
     /// Plain words that a label sets apart: "column: price", "the price column", "名称为晨光".
     pub(super) fn labelled(&self) -> impl Iterator<Item = Candidate> {
-        // Only a kind of thing is named without a link: "the price column", but not "the first name".
-        const KINDS: &str = "column|branch|channel|table|folder|directory|repo|repository|field|tag|label|\
-            namespace|sheet|queue|bucket|project|database|package|cluster|env|environment";
+        let is_kind = self.is_kind();
         let (request, slot) = (self.request, self.slot);
-        let is_kind =
-            !slot.is_list && slot.is_named(KINDS) && slot.words.iter().all(|w| listed(KINDS, w) || w == "name");
         (0..request.text.len()).filter_map(move |at| {
             let beside = || Some((at..is_kind.then(|| self.beside_label(at))??, ENOUGH + 1));
             let (tokens, score) = self.after_link(at).or_else(beside)?;
@@ -132,6 +129,17 @@ impl Proposer<'_> {
             let resembles = readings.first()?.as_str().is_none_or(|value| self.resembles_samples(value));
             resembles.then(|| Candidate::new(self.index, tokens, readings, score, How::Label))
         })
+    }
+
+    /// Only a kind of thing is named without a link: "the price column", but not "the first name".
+    fn is_kind(&self) -> bool {
+        const KINDS: &str = "column|branch|channel|table|folder|directory|repo|repository|field|tag|label|\
+            namespace|sheet|queue|bucket|project|database|package|cluster|env|environment";
+        let slot = self.slot;
+        slot.want == Want::Text
+            && !slot.is_list
+            && slot.is_named(KINDS)
+            && slot.words.iter().all(|word| listed(KINDS, word) || word == "name")
     }
 
     /// From a colon or its like to the end of the clause.
@@ -183,10 +191,8 @@ impl Proposer<'_> {
         (!has_label).then_some((at..end, label + 1))
     }
 
-    /// The end of the one word that starts here, if the field's label is next to it.
+    /// The end of the word or two that start here, if the field's label is next to it.
     fn beside_label(&self, at: usize) -> Option<usize> {
-        const NOT_NAMES: &str = "first|second|third|last|current|whole|entire|right|left|next|numeric|git|local|\
-            remote|every|name|names|named|called|id|key|details|only|now|again";
         let (request, slot, text) = (self.request, self.slot, &self.request.text);
         let is_label =
             |at| names(text, at, slot) && text.word(at) != "name" || text.phrase(at, &slot.synonyms).is_some();
@@ -199,13 +205,23 @@ impl Proposer<'_> {
             return None;
         }
         let end = (at + 1..at + 16).find(|&next| text.is_edge(next) && text.is_alphanumeric(next - 1))?;
+        let is_second_word = text.previous(at) == "the"
+            && text.is(end, Class::Word)
+            && !is_common(text.word(end))
+            && !is_label(end)
+            && !is_vague(text.word(end));
+        if is_second_word && is_label(end + 1) && !is_common(text.word(at)) && !is_vague(text.word(at)) {
+            return Some(end + 1);
+        }
         let opens = listed("the|in|on|my|our|of", text.previous(at)) || text.is(at.wrapping_sub(1), Class::Han);
         let label = text.phrase_before(at, "named|called").unwrap_or(at).wrapping_sub(1);
         let follows = text.is(label, Class::Word)
             && is_label(label)
             && !request.literal[label]
+// "This branch" is complete, so the word after it is no name.
+&& (label + 1 < at || !listed("the|this|that|my|our|your|each|which", text.previous(label)))
             && (text.ends_clause(end) || is_common(text.word(end)));
-        let is_plain = end > at + 1 || !(is_common(text.word(at)) || is_label(at) || listed(NOT_NAMES, text.word(at)));
+        let is_plain = end > at + 1 || !(is_common(text.word(at)) || is_label(at) || is_vague(text.word(at)));
         (is_plain && (opens && is_label(end) || follows)).then_some(end)
     }
 }

@@ -1,4 +1,5 @@
 mod answers;
+mod example_skills;
 mod figures;
 mod properties;
 mod requests;

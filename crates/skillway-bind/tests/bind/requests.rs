@@ -33,6 +33,7 @@ fn two_dates_fill_a_start_and_an_end() {
         "二〇二七年一月二日至三月十五日",
     ];
     check(&date_range(), &requests.map(|request| (request, range.clone())));
+    check(&date_range(), &[("from 2027-01-02 to 2027-03-15, sorry, 2027-03-16", json!({"start": "2027-01-02"}))]);
 }
 
 #[test]
@@ -47,9 +48,24 @@ fn arithmetic_is_read_whole_or_not_at_all() {
         ("15% of 80", "(15 / 100) * 80"),
         ("sqrt(16) + 2^3", "sqrt(16) + 2^3"),
         ("what's 10-3", "10-3"),
+        ("subtract 3 from 10", "10 - 3"),
+        ("200的15%是多少", "200*15/100"),
     ];
     check(&calculator, &cases.map(|(request, expression)| (request, json!({"expression": expression}))));
-    let partial = ["12 * (3 + 4", "2 + 3, then double it", "half of 4 + 6", "2(3 + 4)", "80 + 15%", "y + 2 * 3"];
+    let partial = [
+        "12 * (3 + 4",
+        "2 + 3, then double it",
+        "half of 4 + 6",
+        "2(3 + 4)",
+        "80 + 15%",
+        "y + 2 * 3",
+        "1/3 of 90",
+        "1,5 + 2",
+        "[1+2]*3",
+        "0x10 + 1",
+        "100 / 8 rounded down",
+        "sum of 1 and 2 and 3",
+    ];
     check(&calculator, &partial.map(|request| (request, json!({}))));
 }
 
@@ -68,6 +84,9 @@ fn paths_columns_and_periods() {
                 json!({"file": "my data.csv", "column": "unit_price"}),
             ),
             ("找出data/销售.csv的价格列的异常值", json!({"file": "data/销售.csv", "column": "价格"})),
+            ("the unit price column of a.csv", json!({"file": "a.csv", "column": "unit price"})),
+            ("the price and cost columns of a.csv", json!({"file": "a.csv"})),
+            ("the price column of sales(1).csv", json!({"column": "price"})),
             ("find outliers in sales.csv", json!({"file": "sales.csv"})),
         ],
     );
@@ -78,6 +97,7 @@ fn paths_columns_and_periods() {
             ("commits of the past two weeks", json!({"days": 14})),
             ("分析./repo最近三天的提交", json!({"repo": "./repo", "days": 3})),
             ("recent commits", json!({})),
+            ("what changed in this repo recently", json!({})),
         ],
     );
 }
@@ -103,4 +123,12 @@ fn a_rule_comes_first_and_its_groups_take_the_fields_types() {
     let binding = bind("/take x12 count is 5", &contract, &now());
     assert_eq!(json!(binding.input), json!({"count": 12, "note": "count is 5"}));
     assert_eq!(binding.sources["count"].how, How::Rule);
+}
+
+#[test]
+fn words_in_passing_are_not_values() {
+    let fields = json!({"column!": {"type": "string"}, "decimal": {"enum": ["point", "comma"]}});
+    let contract = contract(fields, &["find outliers in the [price](column) column"]);
+    let requests = ["find outliers in the first column", "check this column again", "point out the odd points"];
+    check(&contract, &requests.map(|request| (request, json!({}))));
 }

@@ -369,12 +369,14 @@ fn an_optional_field_that_was_spoken_of_is_not_left_to_its_default() {
         "day": format("date"),
         "limit": {"type": "integer", "maximum": 100, "default": 10},
         "unit": {"enum": ["celsius", "kelvin"], "default": "celsius"},
+        "hours": {"type": "integer", "default": 1},
     });
     let contract = contract(fields, &[]);
     for (request, field, reason) in [
         ("on 03/04/2027", "day", Reason::SeveralReadings),
         ("on 2027-02-30", "day", Reason::NotAllowed),
         ("some time next month", "day", Reason::NotAllowed),
+        ("for 90 minutes", "hours", Reason::NotAllowed),
         ("limit 500", "limit", Reason::NotAllowed),
         ("celsius or kelvin", "unit", Reason::SeveralValues),
         ("not in celsius", "unit", Reason::Negated),
