@@ -25,11 +25,12 @@ pub use host::{Host, default_sources};
 pub use load::{Loaded, load, load_at};
 pub use problem::{Code, FileProblem, Problem, Result, Severity};
 pub use references::Reference;
-pub use scan::{Scan, scan};
+pub use scan::{SNAPSHOTS, Scan, scan};
 pub use schema::{Field, Schema, Violation};
 pub use skill::Skill;
 pub use source::{Location, SkillFile, Source};
 pub use template::{Condition, Scope, Template, TemplateTree};
+pub use text::read_text;
 pub use yaml::read_yaml;
 
 /// A JSON object that keeps its keys in the order written.

@@ -20,10 +20,13 @@ const LONGEST_FLATTENED_LINK: u64 = 48;
 const PARALLEL_FROM: usize = 32;
 /// A manifest with this stem lists the skills in the folders beside it.
 const INDEX_STEM: &str = "agent_skills_index";
+/// The folder of copies that runs keep. A state folder may lie inside a library, and they are not more skills.
+pub const SNAPSHOTS: &str = "skill-snapshots";
 
 /// Folders that tools fill, and that hold no skill of the library's own.
 pub(crate) fn is_tool_folder(name: &OsStr) -> bool {
     const NAMES: &[&str] = &[
+        SNAPSHOTS,
         ".git",
         ".hg",
         ".svn",

@@ -6,7 +6,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use crate::yaml::Mistake;
-use crate::{Code, Problem, Result};
+use crate::{Code, FileProblem, Problem, Result};
 
 pub const MIB: u64 = 1 << 20;
 /// The most for a `SKILL.md`, a sidecar or one entry of a manifest.
@@ -59,6 +59,11 @@ pub fn read_exact_text(path: &Path, limit: u64) -> Result<String, Mistake> {
         (text, None) => Ok(text),
         (_, Some(damage)) => Err(damage),
     }
+}
+
+/// Reads a text file of at most `limit` bytes, however an editor saved it.
+pub fn read_text(path: &Path, limit: u64) -> Result<String, FileProblem> {
+    read_exact_text(path, limit).map_err(|mistake| mistake.in_file(path))
 }
 
 pub fn line_at(text: &[u8], offset: usize) -> usize {

@@ -1,0 +1,84 @@
+//! What the journal holds. These types are a stored format: a change needs a migration.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use skillway_skill::{Duration, Object, Problem};
+
+use crate::{Access, Bundle, Caller, Failure, Outcome, PlanStep, Proposal, Status};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    pub at: Timestamp,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Event {
+    /// Always first.
+    Requested(Origin),
+    /// The router's answer for the request or one part of it, as `route --json` gives it.
+    Routed { request: String, route: Value },
+    NoMatch { candidates: Vec<Value> },
+    /// Several skills might fit, and the caller must choose.
+    ChoiceNeeded { question: String, candidates: Vec<Value> },
+    /// No plan could be made.
+    Abandoned { problem: Problem },
+    Planned { steps: Vec<PlanStep>, unmatched: Vec<String>, skills: Bundle },
+
+    InputNeeded { step: String, question: Question },
+    /// `input` replaces the step's input. `open` is what the answer still left unclear.
+    Answered { step: String, input: Object, sources: Value, open: Option<Question> },
+    ApprovalNeeded { step: String, call: Box<Proposal> },
+    Approved { step: String, by: String },
+    Rejected { step: String, by: String },
+    /// The call ended before it began.
+    Refused { step: String, failure: Failure },
+    /// The call was admitted. This is on disk before its effect.
+    Started {
+        step: String,
+        skill: String,
+        attempt: u32,
+        /// With defaults, context fields and absolute paths.
+        input: Object,
+        /// The files and folders that its `format: path` fields name.
+        paths: Vec<PathBuf>,
+        writes: bool,
+        access: Access,
+        granted_by: Vec<String>,
+        confirmed_by: Option<String>,
+        queued_ms: f64,
+    },
+    Finished { step: String, outcome: Outcome },
+
+    /// A driver took the run up again. Calls that were running are lost, and the gap does not count against its time.
+    Resumed { by: String },
+    Cancelled { by: String },
+    /// Always last, once nothing more can happen.
+    Ended { status: Status },
+}
+
+/// How a run began.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Origin {
+    pub caller: Caller,
+    /// The words, unless a skill was called directly.
+    pub request: Option<String>,
+    /// The caller confirmed writes in advance.
+    pub yes: bool,
+    /// Where skills were looked for, so that any process can go on with the run.
+    pub sources: Vec<String>,
+    pub workspace: Option<PathBuf>,
+    /// For the whole run, not counting waits for a person.
+    pub timeout: Duration,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Question {
+    pub missing: Vec<String>,
+    pub text: String,
+}

@@ -1,0 +1,298 @@
+//! Reads a run: its envelope, its steps' states and what it waits for.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use skillway_skill::{Code, Schema};
+
+use super::node::{Ending, Node, NodeId, Phase, ROOT};
+use super::{Run, Stage, Wait};
+use crate::{Bundle, Call, Envelope, Origin, Redactor, Status};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StepState {
+    Pending,
+    Queued,
+    Running,
+    /// For a person.
+    Waiting,
+    Succeeded,
+    Failed,
+    Skipped,
+    Cancelled,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StepView {
+    pub step: String,
+    pub skill: Option<String>,
+    pub state: StepState,
+    /// How many groups it is inside.
+    pub depth: usize,
+    /// The steps that it waits for.
+    pub after: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+impl Run {
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    pub fn origin(&self) -> &Origin {
+        &self.origin
+    }
+
+    pub fn bundle(&self) -> &Bundle {
+        &self.bundle
+    }
+
+    /// Nothing more can happen.
+    pub fn is_finished(&self) -> bool {
+        match self.stage {
+            Stage::Routing | Stage::Choosing { .. } => false,
+            Stage::NoMatch { .. } | Stage::Abandoned(_) => true,
+            Stage::Planned { .. } => self.nodes[ROOT].ending().is_some(),
+        }
+    }
+
+    /// Its journal is complete.
+    pub fn has_ended(&self) -> bool {
+        self.ended
+    }
+
+    pub fn was_cancelled(&self) -> bool {
+        self.cancelled_by.is_some()
+    }
+
+    /// Its journal stops before the router had answered.
+    pub fn was_planning(&self) -> bool {
+        matches!(self.stage, Stage::Routing)
+    }
+
+    pub fn is_writing(&self, step: &str) -> bool {
+        self.by_step.get(step).is_some_and(|&at| matches!(self.nodes[at].phase, Phase::Running { writes: true }))
+    }
+
+    /// The candidates that the caller has been asked to choose from.
+    pub fn choices(&self) -> Option<&[Value]> {
+        match &self.stage {
+            Stage::Choosing { candidates, .. } => Some(candidates),
+            _ => None,
+        }
+    }
+
+    /// Every call that waits for a person or an agent, in the order of the flow.
+    pub fn waiting(&self) -> Vec<(Call, &Wait)> {
+        let waits = |at: NodeId| match &self.nodes[at].phase {
+            Phase::Waiting(wait) => Some((self.call(at)?, wait)),
+            _ => None,
+        };
+        self.descendants(ROOT).into_iter().filter_map(waits).collect()
+    }
+
+    /// The calls that the caller asked for and that have ended, each with whether it failed.
+    pub fn direct_calls(&self) -> Vec<(Call, bool)> {
+        let ended = |at: NodeId| match self.nodes[at].ending()? {
+            Ending::Succeeded(_) => Some((self.call(at)?, false)),
+            Ending::Failed(_) => Some((self.call(at)?, true)),
+            _ => None,
+        };
+        self.plan_steps().filter_map(ended).filter(|(call, _)| call.direct).collect()
+    }
+
+    /// Every step, parents before their children.
+    pub fn steps(&self) -> Vec<StepView> {
+        let view = |at: NodeId| {
+            let node = &self.nodes[at];
+            StepView {
+                step: node.step.clone(),
+                skill: node.skill.as_ref().map(|skill| skill.name().to_owned()),
+                state: self.state(node),
+                depth: self.ancestors(at).count() - 1,
+                after: node.after.iter().map(|&earlier| self.nodes[earlier].step.clone()).collect(),
+                error: node.failure().map(|failure| failure.problem.code.clone()),
+            }
+        };
+        self.descendants(ROOT).into_iter().map(view).collect()
+    }
+
+    fn state(&self, node: &Node) -> StepState {
+        match &node.phase {
+            Phase::Pending => StepState::Pending,
+            Phase::Queued { .. } => StepState::Queued,
+            Phase::Running { .. } => StepState::Running,
+            Phase::Waiting(_) => StepState::Waiting,
+            Phase::Open(_) => {
+                let states = self.nodes[node.children.clone()].iter().map(|child| self.state(child));
+                let mut active = states.filter(|state| matches!(state, StepState::Queued | StepState::Running));
+                if active.next().is_some() { StepState::Running } else { StepState::Waiting }
+            }
+            Phase::Done(Ending::Succeeded(_) | Ending::Instructed(_)) => StepState::Succeeded,
+            Phase::Done(Ending::Failed(_)) => StepState::Failed,
+            Phase::Done(Ending::Skipped) => StepState::Skipped,
+            Phase::Done(Ending::Cancelled) => StepState::Cancelled,
+        }
+    }
+
+    fn plan_steps(&self) -> std::ops::Range<NodeId> {
+        self.nodes.first().map_or(0..0, |root| root.children.clone())
+    }
+
+    fn descendants(&self, top: NodeId) -> Vec<NodeId> {
+        // A composite that fell back has had two sets of children, so the links upward are the whole record.
+        let mut children = vec![Vec::new(); self.nodes.len()];
+        for (at, node) in self.nodes.iter().enumerate().rev() {
+            node.parent.into_iter().for_each(|parent| children[parent].push(at));
+        }
+        let mut found = Vec::new();
+        let mut pending = children.get(top).cloned().unwrap_or_default();
+        while let Some(at) = pending.pop() {
+            found.push(at);
+            pending.extend(&children[at]);
+        }
+        found
+    }
+
+    /// The skill that the run is listed under: the first that the caller asked for.
+    pub fn headline(&self) -> Option<&crate::Pinned> {
+        let asked = self.plan_steps().find(|&at| self.nodes[at].planned().is_some_and(|step| !step.implied))?;
+        self.nodes[asked].skill.as_deref()
+    }
+
+    /// The values of `sensitive` fields: those of inputs, and with `outputs` also those that skills returned.
+    pub fn sensitive_values(&self, outputs: bool) -> Redactor {
+        let mut redactor = Redactor::default();
+        for node in &self.nodes {
+            let Some(contract) = node.skill.as_ref().map(|skill| skill.contract()) else { continue };
+            for input in [&node.input].into_iter().chain(&node.bound_input) {
+                redactor.hide_sensitive(contract.input_schema.as_ref(), || input.clone().into());
+            }
+            if let Some(success) = node.success().filter(|_| outputs) {
+                redactor.hide_sensitive(contract.output_schema.as_ref(), || success.data.clone());
+            }
+        }
+        redactor
+    }
+
+    pub fn envelope(&self) -> Envelope {
+        let mut envelope = match &self.stage {
+            Stage::Routing => Envelope::default(),
+            Stage::Choosing { question, candidates } => Envelope {
+                status: Status::NeedsInput,
+                question: Some(question.clone()),
+                candidates: Some(candidates.clone()),
+                missing: Some(Vec::new()),
+                ..Envelope::default()
+            },
+            Stage::NoMatch { candidates } => {
+                Envelope { status: Status::NoMatch, candidates: Some(candidates.clone()), ..Envelope::default() }
+            }
+            Stage::Abandoned(problem) => problem.clone().into(),
+            Stage::Planned { unmatched } => self.plan_envelope(unmatched),
+        };
+        envelope.trace_id.clone_from(&self.id);
+        self.sensitive_values(false).envelope(&mut envelope);
+        envelope
+    }
+
+    fn plan_envelope(&self, unmatched: &[String]) -> Envelope {
+        let mut steps: Vec<Envelope> = self.plan_steps().map(|at| self.step_envelope(at)).collect();
+        if steps.len() == 1 && unmatched.is_empty() {
+            return steps.remove(0);
+        }
+        steps.iter_mut().for_each(|step| step.trace_id.clone_from(&self.id));
+        let first = |wanted: fn(Status) -> bool| steps.iter().find(|step| wanted(step.status));
+        let is_trouble = |status| matches!(status, Status::Error | Status::NeedsInput | Status::NeedsApproval);
+        let lead = if self.state(&self.nodes[ROOT]) == StepState::Running {
+            Some(&Envelope::default())
+        } else {
+            first(is_trouble).or(first(|status| status == Status::Instructions)).or(steps.last())
+        };
+        let mut envelope = lead.cloned().unwrap_or_default();
+        if envelope.status == Status::Success {
+            let asked = self.plan_steps().map(|at| self.nodes[at].planned().is_some_and(|step| !step.implied));
+            let replies: Vec<&str> =
+                asked.zip(&steps).filter_map(|(asked, step)| step.reply.as_deref().filter(|_| asked)).collect();
+            envelope.reply = (!replies.is_empty()).then(|| replies.join("\n"));
+            envelope.degraded = steps.iter().any(|step| step.degraded);
+        }
+        envelope.approvals = steps.iter().flat_map(|step| step.approvals.clone()).collect();
+        Envelope { steps, unmatched: Some(unmatched.to_vec()), ..envelope }
+    }
+
+    fn step_envelope(&self, at: NodeId) -> Envelope {
+        let node = &self.nodes[at];
+        let mut envelope = match node.ending() {
+            Some(Ending::Succeeded(success)) => Envelope {
+                status: Status::Success,
+                data: Some(success.data.clone()),
+                reply: success.reply.clone(),
+                cached: success.cached,
+                degraded: success.degraded,
+                answered_by: success.answered_by.clone(),
+                ..Envelope::default()
+            },
+            Some(Ending::Instructed(given)) => Envelope {
+                status: Status::Instructions,
+                instructions: Some(given.text.clone()),
+                files: Some(given.files.clone()),
+                input: Some(node.input.clone()).filter(|input| !input.is_empty()),
+                ..Envelope::default()
+            },
+            Some(Ending::Failed(failure)) => {
+                let culprit = std::iter::successors(node.culprit, |&inner| self.nodes[inner].culprit).last();
+                Envelope {
+                    data: failure.data.as_deref().cloned(),
+                    schema: input_schema(node).filter(|_| failure.problem.is(Code::InvalidInput) && culprit.is_none()),
+                    step: culprit.map(|culprit| self.nodes[culprit].step.clone()),
+                    ..Envelope::from(*failure.problem.clone())
+                }
+            }
+            Some(Ending::Cancelled) => self.cancellation().into(),
+            Some(Ending::Skipped) => Envelope { status: Status::Skipped, ..Envelope::default() },
+            None if self.state(node) == StepState::Waiting => self.waiting_envelope(at),
+            None => Envelope::default(),
+        };
+        envelope.skill = node.skill.as_ref().map(|skill| skill.name().to_owned());
+        envelope.version = node.skill.as_ref().and_then(|skill| skill.contract().version.clone());
+        envelope
+    }
+
+    fn waiting_envelope(&self, at: NodeId) -> Envelope {
+        let nodes = [at].into_iter().chain(self.descendants(at)).map(|at| &self.nodes[at]);
+        let waits: Vec<(&Node, &Wait)> =
+            nodes.filter_map(|node| if let Phase::Waiting(wait) = &node.phase { Some((node, wait)) } else { None }).collect();
+        let Some(&(node, wait)) = waits.first() else { return Envelope::default() };
+        let mut envelope = match wait {
+            Wait::Input(question) => Envelope {
+                status: Status::NeedsInput,
+                missing: Some(question.missing.clone()),
+                question: Some(question.text.clone()),
+                schema: input_schema(node),
+                input: Some(node.input.clone()),
+                ..Envelope::default()
+            },
+            Wait::Approval(proposal) => {
+                Envelope { status: Status::NeedsApproval, input: Some(proposal.input.clone()), ..Envelope::default() }
+            }
+            Wait::Result(given) => Envelope {
+                status: Status::Instructions,
+                instructions: Some(given.text.clone()),
+                files: Some(given.files.clone()),
+                schema: node.skill.as_ref().and_then(|skill| Some(skill.contract().output_schema.as_ref()?.json().clone())),
+                input: node.bound_input.clone(),
+                ..Envelope::default()
+            },
+        };
+        let proposal = |(_, wait): &(&Node, &Wait)| if let Wait::Approval(call) = wait { Some(*call.clone()) } else { None };
+        envelope.approvals = waits.iter().filter_map(proposal).collect();
+        envelope.step = (node.parent != Some(ROOT) || matches!(wait, Wait::Result(_))).then(|| node.step.clone());
+        envelope
+    }
+}
+
+fn input_schema(node: &Node) -> Option<Value> {
+    node.skill.as_ref()?.contract().input_schema.as_ref().map(Schema::for_callers)
+}
