@@ -1,0 +1,60 @@
+//! Fetches the secrets that a call was granted.
+
+use std::collections::BTreeMap;
+use std::process::Stdio;
+use std::time::Duration;
+
+use serde::Deserialize;
+use skillway_engine::{Cause, Failure, Redactor};
+use skillway_skill::{Code, Problem};
+
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// The config's `[secrets.NAME]`. A secret that is not listed is the environment variable of its name.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SecretSource {
+    Env(String),
+    /// Run for each call, outside the sandbox, so it can mint a short-lived secret.
+    Command(Vec<String>),
+}
+
+/// Values by name. It has no `Debug`, so that it cannot be logged by accident.
+pub(crate) struct Secrets(pub BTreeMap<String, String>);
+
+impl Secrets {
+    pub fn redactor(&self) -> Redactor {
+        let mut redactor = Redactor::default();
+        self.0.values().for_each(|value| redactor.hide(value));
+        redactor
+    }
+}
+
+pub(crate) async fn read(names: &[String], sources: &BTreeMap<String, SecretSource>) -> Result<Secrets, Failure> {
+    let variable = |name: &str| std::env::var(name).map_err(|_| format!("the environment variable {name} is not set"));
+    let mut secrets = BTreeMap::new();
+    for name in names {
+        let value = match sources.get(name) {
+            None => variable(name),
+            Some(SecretSource::Env(other)) => variable(other),
+            Some(SecretSource::Command(line)) => mint(line).await,
+        };
+        let missing = |why| Problem::new(Code::MissingDependency, format!("the secret {name} cannot be had: {why}"));
+        secrets.insert(name.clone(), value.map_err(|why| Failure::new(Cause::NotReached, missing(why)))?);
+    }
+    Ok(Secrets(secrets))
+}
+
+/// What the command prints stays out of every error, since it may hold the secret.
+async fn mint(line: &[String]) -> Result<String, String> {
+    let [program, args @ ..] = line else { return Err("its command is empty".to_owned()) };
+    let mut command = tokio::process::Command::new(program);
+    let output = command.args(args).stdin(Stdio::null()).kill_on_drop(true).output();
+    let output = (tokio::time::timeout(COMMAND_TIMEOUT, output).await)
+        .map_err(|_| format!("`{program}` timed out"))?
+        .map_err(|error| format!("`{program}` did not start: {error}"))?;
+    if !output.status.success() {
+        return Err(format!("`{program}` ended with {}", output.status));
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+}

@@ -1,0 +1,61 @@
+-- SQL that SQLite and PostgreSQL both accept. Times are microseconds since 1970, and flags are 0 or 1.
+
+-- The journal.
+CREATE TABLE events (
+    run_id TEXT NOT NULL,
+    seq BIGINT NOT NULL,
+    body TEXT NOT NULL,
+    PRIMARY KEY (run_id, seq)
+);
+
+-- An index of the journal, written in the same transaction. Ids sort by time.
+CREATE TABLE runs (
+    id TEXT PRIMARY KEY,
+    started_at BIGINT NOT NULL,
+    updated_at BIGINT NOT NULL,
+    caller TEXT NOT NULL,
+    skill TEXT,
+    version TEXT,
+    status TEXT NOT NULL,
+    error_code TEXT,
+    wrote BIGINT NOT NULL,
+    ended BIGINT NOT NULL,
+    -- Set by another process, for the one that drives the run to find.
+    cancelled_by TEXT
+);
+
+-- Every grant ever made. A skill's current one is its last, unless that was revoked.
+CREATE TABLE grants (
+    skill_id TEXT NOT NULL,
+    at BIGINT NOT NULL,
+    body TEXT NOT NULL,
+    revoked_by TEXT,
+    revoked_at BIGINT,
+    PRIMARY KEY (skill_id, at)
+);
+
+CREATE TABLE breakers (
+    skill TEXT PRIMARY KEY,
+    faults BIGINT NOT NULL,
+    since BIGINT NOT NULL
+);
+
+-- What the loop guard counts.
+CREATE TABLE task_calls (
+    caller TEXT NOT NULL,
+    task TEXT NOT NULL,
+    skill_id TEXT NOT NULL,
+    signature TEXT NOT NULL,
+    failed BIGINT NOT NULL,
+    at BIGINT NOT NULL
+);
+CREATE INDEX task_calls_by_task ON task_calls (caller, task, skill_id, at);
+
+CREATE TABLE cached_results (
+    key TEXT PRIMARY KEY,
+    caller TEXT NOT NULL,
+    data TEXT NOT NULL,
+    stored_at BIGINT NOT NULL,
+    expires_at BIGINT NOT NULL
+);
+CREATE INDEX cached_results_by_expiry ON cached_results (expires_at);

@@ -1,0 +1,40 @@
+//! What Skillway keeps between processes. Each query is written once, in SQL that does not depend on the database.
+
+mod cache;
+mod connect;
+mod grants;
+mod guards;
+mod journal;
+
+pub use cache::Cached;
+pub use journal::{Durability, RunFilter, RunSummary};
+use jiff::Timestamp;
+use skillway_skill::{Code, Problem, Result};
+use sqlx::AnyPool;
+
+/// Cheap to clone.
+#[derive(Clone, Debug)]
+pub struct Store {
+    /// For writes and point lookups. SQLite has one writer, and queueing for it here is far quicker than its own
+    /// sleep-and-retry.
+    main: AnyPool,
+    /// For reads that may take long, so that they hold up no call.
+    browse: AnyPool,
+}
+
+fn failed(error: sqlx::Error) -> Problem {
+    let cause = error.as_database_error().map_or_else(|| error.to_string(), |error| error.message().to_owned());
+    Problem::new(Code::Unavailable, format!("the state database cannot be used: {cause}"))
+}
+
+fn encode(value: &impl serde::Serialize) -> Result<String> {
+    serde_json::to_string(value).map_err(|error| Problem::new(Code::Internal, format!("cannot be recorded: {error}")))
+}
+
+fn decode<T: serde::de::DeserializeOwned>(text: &str) -> Result<T> {
+    serde_json::from_str(text).map_err(|error| Problem::new(Code::Internal, format!("a record is damaged: {error}")))
+}
+
+fn time(microseconds: i64) -> Timestamp {
+    Timestamp::from_microsecond(microseconds).unwrap_or_default()
+}
