@@ -146,7 +146,8 @@ pub(crate) fn alternatives<'a>(root: &'a Value, schema: &'a Value) -> Vec<&'a Va
         next += 1;
         let referenced = schema["$ref"].as_str().and_then(|target| root.pointer(target.strip_prefix('#')?));
         let composed = ["allOf", "anyOf", "oneOf"].into_iter().filter_map(|key| schema[key].as_array()).flatten();
-        for inner in referenced.into_iter().chain(composed).chain(["then", "else"].iter().filter_map(|k| schema.get(k))) {
+        for inner in referenced.into_iter().chain(composed).chain(["then", "else"].iter().filter_map(|k| schema.get(k)))
+        {
             if !found.iter().any(|seen| std::ptr::eq(*seen, inner)) {
                 found.push(inner);
             }

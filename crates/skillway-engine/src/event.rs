@@ -22,22 +22,56 @@ pub enum Event {
     /// Always first.
     Requested(Origin),
     /// The router's answer for the request or one part of it, as `route --json` gives it.
-    Routed { request: String, route: Value },
-    NoMatch { candidates: Vec<Value> },
+    Routed {
+        request: String,
+        route: Value,
+    },
+    NoMatch {
+        candidates: Vec<Value>,
+    },
     /// Several skills might fit, and the caller must choose.
-    ChoiceNeeded { question: String, candidates: Vec<Value> },
+    ChoiceNeeded {
+        question: String,
+        candidates: Vec<Value>,
+    },
     /// No plan could be made.
-    Abandoned { problem: Problem },
-    Planned { steps: Vec<PlanStep>, unmatched: Vec<String>, skills: Bundle },
+    Abandoned {
+        problem: Problem,
+    },
+    Planned {
+        steps: Vec<PlanStep>,
+        unmatched: Vec<String>,
+        skills: Bundle,
+    },
 
-    InputNeeded { step: String, question: Question },
+    InputNeeded {
+        step: String,
+        question: Question,
+    },
     /// `input` replaces the step's input. `open` is what the answer still left unclear.
-    Answered { step: String, input: Object, sources: Value, open: Option<Question> },
-    ApprovalNeeded { step: String, call: Box<Proposal> },
-    Approved { step: String, by: String },
-    Rejected { step: String, by: String },
+    Answered {
+        step: String,
+        input: Object,
+        sources: Value,
+        open: Option<Question>,
+    },
+    ApprovalNeeded {
+        step: String,
+        call: Box<Proposal>,
+    },
+    Approved {
+        step: String,
+        by: String,
+    },
+    Rejected {
+        step: String,
+        by: String,
+    },
     /// The call ended before it began.
-    Refused { step: String, failure: Failure },
+    Refused {
+        step: String,
+        failure: Failure,
+    },
     /// The call was admitted. This is on disk before its effect.
     Started {
         step: String,
@@ -53,13 +87,22 @@ pub enum Event {
         confirmed_by: Option<String>,
         queued_ms: f64,
     },
-    Finished { step: String, outcome: Outcome },
+    Finished {
+        step: String,
+        outcome: Outcome,
+    },
 
     /// A driver took the run up again. Calls that were running are lost, and the gap does not count against its time.
-    Resumed { by: String },
-    Cancelled { by: String },
+    Resumed {
+        by: String,
+    },
+    Cancelled {
+        by: String,
+    },
     /// Always last, once nothing more can happen.
-    Ended { status: Status },
+    Ended {
+        status: Status,
+    },
 }
 
 /// How a run began.

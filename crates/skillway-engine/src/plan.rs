@@ -66,12 +66,14 @@ pub fn order(mut steps: Vec<PlanStep>, bundle: &Bundle) -> Result<Vec<PlanStep>>
             let input = inputs_for(needed, &steps[asker].input);
             // One run serves two askers only where they do not disagree about its input.
             let agrees = |other: &Object| input.iter().all(|(name, value)| other.get(name).is_none_or(|v| v == value));
-            let known = (0..skills.len()).find(|&at| skills[at].skill.id == needed.skill.id && agrees(&steps[at].input));
+            let known =
+                (0..skills.len()).find(|&at| skills[at].skill.id == needed.skill.id && agrees(&steps[at].input));
             feeders.push(known.unwrap_or(skills.len()));
             match known {
                 Some(at) => steps[at].input.extend(input),
                 None => {
-                    let (arguments, consent) = (steps[asker].arguments.clone(), steps[asker].consent.for_other_skills());
+                    let (arguments, consent) =
+                        (steps[asker].arguments.clone(), steps[asker].consent.for_other_skills());
                     let skill = need.clone();
                     steps.push(PlanStep { skill, input, arguments, consent, implied: true, ..PlanStep::default() });
                     skills.push(needed);
@@ -85,7 +87,8 @@ pub fn order(mut steps: Vec<PlanStep>, bundle: &Bundle) -> Result<Vec<PlanStep>>
 
     let mut after = fed_by.clone();
     for (at, skill) in skills.iter().enumerate() {
-        after[at].extend((0..skills.len()).filter(|&other| other != at && is_named(skills[other], &skill.contract().after)));
+        after[at]
+            .extend((0..skills.len()).filter(|&other| other != at && is_named(skills[other], &skill.contract().after)));
     }
     // The request's own order holds only where it does not contradict the contracts.
     for at in (1..requested).filter(|&at| steps[at].follows) {
@@ -113,8 +116,11 @@ pub fn order(mut steps: Vec<PlanStep>, bundle: &Bundle) -> Result<Vec<PlanStep>>
 pub fn drop_fed_questions(steps: &mut [PlanStep], bundle: &Bundle) {
     for at in 0..steps.len() {
         let feeders = steps.iter().filter(|other| steps[at].fed_by.contains(&other.id));
-        let outputs: Vec<_> = feeders.filter_map(|other| Some(&bundle.get(&other.skill).ok()?.contract().output_schema)).collect();
-        let is_fed = |name: &String| outputs.iter().any(|output| output.as_ref().is_none_or(|schema| schema.field(name).is_some()));
+        let outputs: Vec<_> =
+            feeders.filter_map(|other| Some(&bundle.get(&other.skill).ok()?.contract().output_schema)).collect();
+        let is_fed = |name: &String| {
+            outputs.iter().any(|output| output.as_ref().is_none_or(|schema| schema.field(name).is_some()))
+        };
         if let Some(open) = &mut steps[at].open {
             open.missing.retain(|name| !is_fed(name));
         }
@@ -135,7 +141,8 @@ fn is_named(skill: &Pinned, names: &[String]) -> bool {
 
 fn refuse_exclusions(skills: &[&Pinned]) -> Result<()> {
     for skill in skills {
-        let clashes = |other: &&&Pinned| other.skill.id != skill.skill.id && is_named(other, &skill.contract().excludes);
+        let clashes =
+            |other: &&&Pinned| other.skill.id != skill.skill.id && is_named(other, &skill.contract().excludes);
         if let Some(other) = skills.iter().find(clashes) {
             let message = format!("`{}` excludes `{}`, so they cannot be in one plan", skill.name(), other.name());
             return Err(Problem::new(Code::Conflict, message));

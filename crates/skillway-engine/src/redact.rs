@@ -135,7 +135,9 @@ impl Redactor {
                 for step in steps {
                     self.object(&mut step.input);
                     self.value(&mut step.sources);
-                    self.texts([&mut step.arguments].into_iter().chain(step.open.iter_mut().map(|open| &mut open.text)));
+                    self.texts(
+                        [&mut step.arguments].into_iter().chain(step.open.iter_mut().map(|open| &mut open.text)),
+                    );
                 }
             }
             Event::InputNeeded { question, .. } => self.text(&mut question.text),

@@ -26,7 +26,8 @@ pub fn verify(contract: &Contract, scope: &Scope, data: Value) -> Result<Success
 /// Checks the result that an agent supplies for a plain skill's step.
 pub fn verify_supplied(call: &Call, context: &Context, data: Value) -> Result<Success> {
     let scope = crate::bound::scope(&call.input, &call.variables, context);
-    verify(call.skill.contract(), &scope, data).map_err(|failure| Problem::new(Code::InvalidInput, failure.problem.message))
+    verify(call.skill.contract(), &scope, data)
+        .map_err(|failure| Problem::new(Code::InvalidInput, failure.problem.message))
 }
 
 pub(crate) fn against(schema: &Schema, value: &Value, code: Code) -> Result<()> {
@@ -55,7 +56,9 @@ pub(crate) fn checks(checks: &[Check], scope: &Scope, code: Code) -> Result<()> 
             Err(problem) => problem.message,
         };
         return Err(match &check.message {
-            Some(message) => Problem { user_message: message.clone(), ..Problem::new(code, format!("{message} ({unmet})")) },
+            Some(message) => {
+                Problem { user_message: message.clone(), ..Problem::new(code, format!("{message} ({unmet})")) }
+            }
             None => Problem::new(code, unmet),
         });
     }
@@ -63,6 +66,7 @@ pub(crate) fn checks(checks: &[Check], scope: &Scope, code: Code) -> Result<()> 
 }
 
 pub(crate) fn allows_null(field: &Field<'_>) -> bool {
-    let is_null = |kind: &Value| kind == "null" || kind.as_array().is_some_and(|kinds| kinds.iter().any(|k| k == "null"));
+    let is_null =
+        |kind: &Value| kind == "null" || kind.as_array().is_some_and(|kinds| kinds.iter().any(|k| k == "null"));
     crate::bound::alternatives(field.schema, field.schema).iter().any(|schema| is_null(&schema["type"]))
 }

@@ -36,7 +36,12 @@ pub(crate) fn host_rules(access: &Access) -> Result<Vec<HostRule>> {
     access.network.iter().map(parse).collect()
 }
 
-pub(crate) fn environment(call: &Admitted, files: &Files, secrets: &Secrets, attempt: &Attempt) -> Vec<(String, String)> {
+pub(crate) fn environment(
+    call: &Admitted,
+    files: &Files,
+    secrets: &Secrets,
+    attempt: &Attempt,
+) -> Vec<(String, String)> {
     let mut variables = secrets.0.clone();
     if let Some(common) = &files.common {
         for name in ["SKILLWAY_COMMON", "PYTHONPATH"] {

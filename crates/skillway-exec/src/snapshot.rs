@@ -67,7 +67,8 @@ impl Snapshots {
     /// Two skills with the same bytes may still lie differently beside their `common/`.
     fn place(&self, skill: &Skill, digest: &str) -> PathBuf {
         let layout = within(Path::new(""), skill).folder.unwrap_or_default();
-        let name = blake3::Hasher::new().update(digest.as_bytes()).update(layout.as_os_str().as_encoded_bytes()).finalize();
+        let name =
+            blake3::Hasher::new().update(digest.as_bytes()).update(layout.as_os_str().as_encoded_bytes()).finalize();
         self.folder.join(&name.to_hex()[..32])
     }
 }
@@ -84,7 +85,8 @@ fn within(root: &Path, skill: &Skill) -> Files {
 
 fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
     // No digest covers Git's own folder, so it must not be there to run.
-    let is_git = |entry: &walkdir::DirEntry| entry.depth() == 1 && entry.file_type().is_dir() && entry.file_name() == ".git";
+    let is_git =
+        |entry: &walkdir::DirEntry| entry.depth() == 1 && entry.file_type().is_dir() && entry.file_name() == ".git";
     for entry in walkdir::WalkDir::new(from).into_iter().filter_entry(|entry| !is_git(entry)) {
         let entry = entry?;
         let target = to.join(entry.path().strip_prefix(from).map_err(io::Error::other)?);

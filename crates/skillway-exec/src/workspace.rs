@@ -36,7 +36,10 @@ impl Workspace {
         };
         let root = folder.canonicalize().map_err(|error| Problem::io("open the workspace", folder, error))?;
         if holds_home(&root) || root.starts_with(&self.state) {
-            return denied(format!("{} holds keys and cannot be a workspace; work in a project's folder", root.display()));
+            return denied(format!(
+                "{} holds keys and cannot be a workspace; work in a project's folder",
+                root.display()
+            ));
         }
         Ok(root)
     }

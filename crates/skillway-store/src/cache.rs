@@ -29,7 +29,8 @@ impl Store {
             "INSERT INTO cached_results (key, caller, data, stored_at, expires_at) VALUES ($1, $2, $3, $4, $5)
              ON CONFLICT (key) DO UPDATE SET data = $3, stored_at = $4, expires_at = $5",
         );
-        let upsert = upsert.bind(key).bind(caller).bind(encode(&result.data)?).bind(now).bind(expires_at.as_microsecond());
+        let upsert =
+            upsert.bind(key).bind(caller).bind(encode(&result.data)?).bind(now).bind(expires_at.as_microsecond());
         upsert.execute(&self.main).await.map(drop).map_err(failed)
     }
 }

@@ -14,8 +14,7 @@ use crate::{Store, failed};
 const MIGRATIONS: &[&str] = &[include_str!("../migrations/0001_initial.sql")];
 
 /// `secure_delete` leaves no erased text behind in the file. A short log is quick for the next process to read.
-const PRAGMAS: &str =
-    "PRAGMA busy_timeout = 30000; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = 256";
+const PRAGMAS: &str = "PRAGMA busy_timeout = 30000; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = 256";
 
 impl Store {
     /// Where the database of a state folder is.
@@ -40,7 +39,8 @@ impl Store {
     }
 
     async fn version(&self) -> Result<usize> {
-        let version: i64 = sqlx::query_scalar("SELECT version FROM format").fetch_one(&self.main).await.map_err(failed)?;
+        let version: i64 =
+            sqlx::query_scalar("SELECT version FROM format").fetch_one(&self.main).await.map_err(failed)?;
         Ok(usize::try_from(version).unwrap_or(usize::MAX))
     }
 
@@ -60,7 +60,8 @@ impl Store {
         let version = self.version().await?;
         let Some(pending) = MIGRATIONS.get(version..) else {
             let known = MIGRATIONS.len();
-            let message = format!("a newer Skillway wrote this (format {version}; this one reads up to {known}), so upgrade");
+            let message =
+                format!("a newer Skillway wrote this (format {version}; this one reads up to {known}), so upgrade");
             return Err(Problem::new(Code::Conflict, message));
         };
         let mut transaction = self.main.begin_with("BEGIN IMMEDIATE").await.map_err(failed)?;

@@ -9,7 +9,8 @@ use crate::{Store, decode, encode, failed};
 impl Store {
     pub async fn grant(&self, skill_id: &str) -> Result<Option<Grant>> {
         let query = sqlx::query_as("SELECT body, revoked_by FROM grants WHERE skill_id = $1 ORDER BY at DESC LIMIT 1");
-        let last: Option<(String, Option<String>)> = query.bind(skill_id).fetch_optional(&self.main).await.map_err(failed)?;
+        let last: Option<(String, Option<String>)> =
+            query.bind(skill_id).fetch_optional(&self.main).await.map_err(failed)?;
         last.filter(|(_, revoked_by)| revoked_by.is_none()).map(|(body, _)| decode(&body)).transpose()
     }
 
@@ -30,7 +31,9 @@ impl Store {
     }
 
     pub async fn revoke_grant(&self, skill_id: &str, by: &str, now: Timestamp) -> Result<()> {
-        let update = sqlx::query("UPDATE grants SET revoked_by = $1, revoked_at = $2 WHERE skill_id = $3 AND revoked_by IS NULL");
+        let update = sqlx::query(
+            "UPDATE grants SET revoked_by = $1, revoked_at = $2 WHERE skill_id = $3 AND revoked_by IS NULL",
+        );
         update.bind(by).bind(now.as_microsecond()).bind(skill_id).execute(&self.main).await.map(drop).map_err(failed)
     }
 }

@@ -54,6 +54,12 @@ impl Store {
             "INSERT INTO task_calls (caller, task, skill_id, signature, failed, at) VALUES ($1, $2, $3, $4, $5, $6)",
         );
         let insert = insert.bind(caller.name()).bind(task).bind(&call.skill.skill.id).bind(call.signature());
-        insert.bind(i64::from(has_failed)).bind(now.as_microsecond()).execute(&self.main).await.map(drop).map_err(failed)
+        insert
+            .bind(i64::from(has_failed))
+            .bind(now.as_microsecond())
+            .execute(&self.main)
+            .await
+            .map(drop)
+            .map_err(failed)
     }
 }

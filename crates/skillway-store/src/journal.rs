@@ -48,7 +48,13 @@ pub enum Durability {
 
 impl Store {
     /// Adds `entries` after the `written` that the run already has. Fails when another process got there first.
-    pub async fn append(&self, run: &RunSummary, written: usize, entries: &[Entry], durability: Durability) -> Result<()> {
+    pub async fn append(
+        &self,
+        run: &RunSummary,
+        written: usize,
+        entries: &[Entry],
+        durability: Durability,
+    ) -> Result<()> {
         let bodies = entries.iter().map(encode).collect::<Result<Vec<_>>>()?;
         let mut connection = self.main.acquire().await.map_err(failed)?;
         if durability == Durability::Synced {
@@ -123,7 +129,12 @@ impl Store {
     }
 }
 
-async fn insert(connection: &mut AnyConnection, run: &RunSummary, written: usize, bodies: Vec<String>) -> sqlx::Result<()> {
+async fn insert(
+    connection: &mut AnyConnection,
+    run: &RunSummary,
+    written: usize,
+    bodies: Vec<String>,
+) -> sqlx::Result<()> {
     let mut transaction = connection.begin().await?;
     for (seq, body) in (written as i64..).zip(bodies) {
         let insert = sqlx::query("INSERT INTO events (run_id, seq, body) VALUES ($1, $2, $3)");

@@ -7,8 +7,8 @@ mod guards;
 mod journal;
 
 pub use cache::Cached;
-pub use journal::{Durability, RunFilter, RunSummary};
 use jiff::Timestamp;
+pub use journal::{Durability, RunFilter, RunSummary};
 use skillway_skill::{Code, Problem, Result};
 use sqlx::AnyPool;
 

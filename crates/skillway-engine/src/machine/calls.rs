@@ -188,13 +188,16 @@ impl Run {
     fn fallback_for(&self, at: NodeId, skill: &Pinned) -> Option<Arc<Pinned>> {
         let fallback = self.bundle.get(skill.contract().fallback_skill.as_ref()?).ok()?;
         let is_fallback = |other: &Arc<Pinned>| other.skill.id == fallback.skill.id;
-        let tried = self.ancestors(at).chain([&self.nodes[at]]).any(|node| node.skill.as_ref().is_some_and(is_fallback));
+        let tried =
+            self.ancestors(at).chain([&self.nodes[at]]).any(|node| node.skill.as_ref().is_some_and(is_fallback));
         (!tried && self.active_now() < self.nodes[at].deadline).then(|| Arc::clone(fallback))
     }
 
     /// Neither the skill nor a fallback answered, and nothing was written.
     pub(super) fn give_up(&mut self, at: NodeId, mut failure: Failure) {
-        if let Some(message) = self.nodes[at].skill.as_ref().and_then(|skill| skill.contract().fallback_message.as_ref()) {
+        if let Some(message) =
+            self.nodes[at].skill.as_ref().and_then(|skill| skill.contract().fallback_message.as_ref())
+        {
             failure.problem.user_message.clone_from(message);
         }
         self.end(at, Ending::Failed(failure));

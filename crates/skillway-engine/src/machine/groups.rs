@@ -65,7 +65,8 @@ impl Run {
         self.link(children.clone(), steps.iter().map(|step| (step.id.as_str(), &step.after)));
         for (child, step) in children.zip(steps) {
             let node = &mut self.nodes[child];
-            (node.skill, node.input, node.consent) = (self.bundle.get(&step.skill).ok().cloned(), step.input, step.consent);
+            (node.skill, node.input, node.consent) =
+                (self.bundle.get(&step.skill).ok().cloned(), step.input, step.consent);
         }
     }
 
@@ -73,7 +74,8 @@ impl Run {
         let Some(skill) = self.nodes[parent].skill.clone() else { return };
         self.nodes[parent].scope = self.scope_of(parent);
         let steps = &skill.contract().steps;
-        let roles: Vec<_> = (steps.iter().enumerate()).map(|(at, step)| (self.place(parent, &step.id), Role::Step(at))).collect();
+        let roles: Vec<_> =
+            (steps.iter().enumerate()).map(|(at, step)| (self.place(parent, &step.id), Role::Step(at))).collect();
         let children = self.open(parent, Group::Steps, roles);
         self.link(children.clone(), steps.iter().map(|step| (step.id.as_str(), step.depends_on())));
         if let Some(timeout) = skill.stated_timeout() {
@@ -157,10 +159,13 @@ impl Run {
             return Err(Problem::new(Code::TooLarge, message));
         }
         let place = self.nodes[at].step.clone();
-        let children = self.open(at, Group::Items, (0..items.len()).map(|item| (format!("{place}[{item}]"), Role::Item)));
+        let children =
+            self.open(at, Group::Items, (0..items.len()).map(|item| (format!("{place}[{item}]"), Role::Item)));
         for (child, item) in children.zip(items) {
             let variables = if step.run.is_some() { json!({ "steps": outputs, "item": item }) } else { Value::Null };
-            if let Err(problem) = self.prepare(child, parent, step, &skill, &scope.clone().with("item", &item), variables) {
+            if let Err(problem) =
+                self.prepare(child, parent, step, &skill, &scope.clone().with("item", &item), variables)
+            {
                 self.end(child, Ending::Failed(problem.into()));
                 break;
             }
@@ -205,11 +210,13 @@ impl Run {
         }
         let node = &mut self.nodes[at];
         let needy = node.skill.as_ref().filter(|skill| !skill.contract().needs.is_empty());
-        let Some((key, _)) = needy.and_then(|needy| self.bundle.0.iter().find(|(_, skill)| Arc::ptr_eq(skill, needy))) else {
+        let Some((key, _)) = needy.and_then(|needy| self.bundle.0.iter().find(|(_, skill)| Arc::ptr_eq(skill, needy)))
+        else {
             self.queue(at, None);
             return Ok(());
         };
-        let step = PlanStep { skill: key.clone(), input: node.input.clone(), consent: node.consent, ..PlanStep::default() };
+        let step =
+            PlanStep { skill: key.clone(), input: node.input.clone(), consent: node.consent, ..PlanStep::default() };
         let steps = plan::order(vec![step], &self.bundle)?;
         node.skill = None;
         self.open_plan(at, steps);
@@ -304,7 +311,10 @@ impl Run {
                 if let Some(Role::Step(position)) = culprit.map(|culprit| &self.nodes[culprit].role)
                     && let Some(skill) = &self.nodes[at].skill
                 {
-                    failure.problem.message.insert_str(0, &format!("step `{}`: ", skill.contract().steps[*position].id));
+                    failure
+                        .problem
+                        .message
+                        .insert_str(0, &format!("step `{}`: ", skill.contract().steps[*position].id));
                 }
                 self.fail(at, failure);
             }

@@ -15,8 +15,8 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 use skillway_skill::{Code, Problem, Result};
 
-use self::node::{Group, Node, NodeId, Phase, ROOT};
 pub use self::node::Wait;
+use self::node::{Group, Node, NodeId, Phase, ROOT};
 pub use self::view::{StepState, StepView};
 use crate::{Bundle, Call, Entry, Event, Origin};
 
@@ -164,7 +164,9 @@ impl Run {
 
     /// The run is cancelled, or a flow around the node has failed.
     fn is_halted(&self, node: NodeId) -> bool {
-        let failed = |ancestor: &Node| matches!(ancestor.phase, Phase::Open(Group::Steps | Group::Items)) && ancestor.culprit.is_some();
+        let failed = |ancestor: &Node| {
+            matches!(ancestor.phase, Phase::Open(Group::Steps | Group::Items)) && ancestor.culprit.is_some()
+        };
         self.cancelled_by.is_some() || self.ancestors(node).any(failed)
     }
 

@@ -28,8 +28,12 @@ pub(super) enum Phase {
     /// Other nodes must end first.
     Pending,
     /// Its call has been handed to the driver.
-    Queued { not_before: Option<Timestamp> },
-    Running { writes: bool },
+    Queued {
+        not_before: Option<Timestamp>,
+    },
+    Running {
+        writes: bool,
+    },
     Waiting(Wait),
     /// Its children are at work.
     Open(Group),

@@ -262,8 +262,9 @@ impl Run {
 
     fn waiting_envelope(&self, at: NodeId) -> Envelope {
         let nodes = [at].into_iter().chain(self.descendants(at)).map(|at| &self.nodes[at]);
-        let waits: Vec<(&Node, &Wait)> =
-            nodes.filter_map(|node| if let Phase::Waiting(wait) = &node.phase { Some((node, wait)) } else { None }).collect();
+        let waits: Vec<(&Node, &Wait)> = nodes
+            .filter_map(|node| if let Phase::Waiting(wait) = &node.phase { Some((node, wait)) } else { None })
+            .collect();
         let Some(&(node, wait)) = waits.first() else { return Envelope::default() };
         let mut envelope = match wait {
             Wait::Input(question) => Envelope {
@@ -281,12 +282,16 @@ impl Run {
                 status: Status::Instructions,
                 instructions: Some(given.text.clone()),
                 files: Some(given.files.clone()),
-                schema: node.skill.as_ref().and_then(|skill| Some(skill.contract().output_schema.as_ref()?.json().clone())),
+                schema: node
+                    .skill
+                    .as_ref()
+                    .and_then(|skill| Some(skill.contract().output_schema.as_ref()?.json().clone())),
                 input: node.bound_input.clone(),
                 ..Envelope::default()
             },
         };
-        let proposal = |(_, wait): &(&Node, &Wait)| if let Wait::Approval(call) = wait { Some(*call.clone()) } else { None };
+        let proposal =
+            |(_, wait): &(&Node, &Wait)| if let Wait::Approval(call) = wait { Some(*call.clone()) } else { None };
         envelope.approvals = waits.iter().filter_map(proposal).collect();
         envelope.step = (node.parent != Some(ROOT) || matches!(wait, Wait::Result(_))).then(|| node.step.clone());
         envelope

@@ -15,7 +15,7 @@ examples:
 input_schema:
   file: {type: string, format: path, required: true, description: The CSV file}
   column: {type: string, required: true, minLength: 1, description: The name of the column in the header}
-  decimal: {type: string, enum: [point, comma], description: "The decimal mark, where the numbers do not show it"}
+  decimal: {type: string, enum: [decimal-point, decimal-comma], description: "The decimal mark, where the numbers do not show it"}
   encoding: {type: string, enum: [gb18030, big5, shift_jis, cp1252, utf-16-le], description: For a file that is not UTF-8}
 output_schema:
   column: {type: string, required: true, description: The name as the file has it}

@@ -19,7 +19,7 @@ def tidy(value: float) -> float:
 
 
 def detect(request: Mapping[str, str]) -> dict[str, object]:
-    decimal = {"point": ".", "comma": ","}.get(request.get("decimal", ""))
+    decimal = {"decimal-point": ".", "decimal-comma": ","}.get(request.get("decimal", ""))
     column = read_column(Path(request["file"]), request["column"], request.get("encoding"), decimal)
     if len(column.values) < FEWEST_VALUES:
         raise SkillError(

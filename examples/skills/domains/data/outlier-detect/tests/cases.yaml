@@ -10,7 +10,7 @@ cases:
     output: {values: 5, outliers: [{line: 7, value: 9800.75}]}
   - {name: two readings, input: {file: tests/ambiguous.csv, column: weight}, error: AMBIGUOUS_NUMBER}
   - name: the decimal mark settles it
-    input: {file: tests/ambiguous.csv, column: weight, decimal: comma}
+    input: {file: tests/ambiguous.csv, column: weight, decimal: decimal-comma}
     output: {outliers: [{line: 6, value: 7}]}
   - {name: no such column, input: {file: tests/sales.csv, column: profit}, error: COLUMN_NOT_FOUND}
   - {name: a column of text, input: {file: tests/sales.csv, column: shop}, error: NOT_A_NUMBER}

@@ -1,0 +1,110 @@
+//! The command line. Each command keeps its arguments and its output in a module of its own.
+
+mod batch;
+mod conversation;
+mod decide;
+mod envelope;
+mod list;
+mod plan;
+mod progress;
+mod route;
+mod run;
+mod runs;
+pub(crate) mod session;
+pub(crate) mod terminal;
+mod trace;
+mod trust;
+
+use std::ffi::OsString;
+
+use clap::{Parser, Subcommand};
+use skillway::{Code, Decision, Envelope, Problem, Result};
+
+use self::session::Session;
+
+const EXAMPLES: &str = "\
+Examples:
+  skillway list
+  skillway route \"turn this PDF into a spreadsheet\"
+  skillway ask --skills examples/skills \"How many days are there from 2027-01-02 to 2027-03-15?\"
+  skillway run calculator --input '{\"expression\": \"12 * (3 + 4)\"}'
+
+Exit status: 0 done, 1 error, 2 wrong usage, 3 no skill fits, 4 input needed, 5 approval needed.";
+
+/// Picks the right skill for a request, runs it in a sandbox, checks the result and records it.
+#[derive(Parser)]
+#[command(name = "skillway", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(flatten)]
+    session: Session,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// List the skills, and any problems in their files
+    List,
+    /// Show one skill: its description, parameters, access and instructions
+    Show(list::Show),
+    /// Say which skills fit a request, and why
+    Route(route::Route),
+    /// Show what `ask` would run, without running it
+    Plan(plan::Plan),
+    /// Answer a request: pick the skill, fill its parameters and run it
+    Ask(run::Ask),
+    /// Run a skill by name
+    Run(run::Run),
+    /// Let a waiting write run
+    Approve(decide::Id),
+    /// Refuse a waiting write
+    Reject(decide::Id),
+    /// Answer a run's question, or go on with a run that was interrupted
+    Resume(decide::Resume),
+    /// Stop a run and everything under it
+    Cancel(decide::Id),
+    /// Grant a skill the access that it needs; list or revoke grants
+    Trust(trust::Trust),
+    /// List recent runs
+    Runs(runs::Runs),
+    /// Show what happened in a run
+    Trace(decide::Id),
+}
+
+impl Command {
+    async fn run(self, session: &Session) -> Result<u8> {
+        match self {
+            Self::List => list::list(session).await,
+            Self::Show(show) => show.run(session).await,
+            Self::Route(route) => route.run(session).await,
+            Self::Plan(plan) => plan.run(session).await,
+            Self::Ask(ask) => ask.run(session).await,
+            Self::Run(run) => run.run(session).await,
+            Self::Approve(run) => run.decide(session, Decision::Approve { fingerprints: None }).await,
+            Self::Reject(run) => run.decide(session, Decision::Reject).await,
+            Self::Resume(resume) => resume.run(session).await,
+            Self::Cancel(run) => run.decide(session, Decision::Cancel).await,
+            Self::Trust(trust) => trust.run(session).await,
+            Self::Runs(runs) => runs.run(session).await,
+            Self::Trace(run) => trace::show(session, &run.id).await,
+        }
+    }
+
+    /// One thread starts fastest, and is all that a single request needs.
+    fn threads(&self) -> tokio::runtime::Builder {
+        tokio::runtime::Builder::new_current_thread()
+    }
+}
+
+/// Runs the command in `arguments`, whose first is the program's name, and gives the exit status.
+pub fn main(arguments: Vec<OsString>) -> u8 {
+    let Cli { session, command } = Cli::parse_from(arguments);
+    let threads = command.threads().enable_all().build();
+    let result = threads.map_err(|error| Problem::new(Code::Internal, error.to_string())).and_then(|threads| {
+        let result = threads.block_on(command.run(&session));
+        // A thread may still be blocked on the terminal, and must not hold up the exit.
+        threads.shutdown_background();
+        result
+    });
+    result.unwrap_or_else(|problem| envelope::show(&session, &Envelope::from(problem)))
+}

@@ -1,0 +1,49 @@
+//! `route`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use skillway::Result;
+use skillway::router::Decision;
+
+use super::batch;
+use super::session::Session;
+use super::terminal::{bold, clip, dim, green, table, yellow};
+
+#[derive(Args)]
+pub struct Route {
+    /// What you want, in English or Chinese
+    #[arg(required_unless_present = "batch")]
+    request: Option<String>,
+    /// How many candidates to show
+    #[arg(long, value_name = "K", default_value_t = 5)]
+    top: usize,
+    /// Answer each line of a JSON Lines file with `request`; `-` is standard input
+    #[arg(long, value_name = "FILE", conflicts_with = "request")]
+    batch: Option<PathBuf>,
+}
+
+impl Route {
+    pub async fn run(self, session: &Session) -> Result<u8> {
+        let (runtime, caller) = (session.runtime()?, session.caller());
+        if let Some(file) = &self.batch {
+            return batch::answer(file, async |line| runtime.route(&caller, &line.request, self.top).await).await;
+        }
+        session.print(&runtime.route(&caller, &self.request.unwrap_or_default(), self.top).await?, text);
+        Ok(0)
+    }
+}
+
+fn text(route: &skillway::router::Route) -> String {
+    let decision = match route.decision {
+        Decision::Match => green("match"),
+        Decision::Suggest => yellow("suggest"),
+        Decision::None => yellow("none"),
+    };
+    let rows = route.candidates.iter().map(|candidate| {
+        vec![format!("  {}", bold(&candidate.name)), format!("{:.2}", candidate.score), dim(clip(&candidate.why, 100))]
+    });
+    format!("{decision} {}\n{}", dim(format!("(confidence {:.2})", route.confidence)), table(rows))
+        .trim_end()
+        .to_owned()
+}

@@ -1,0 +1,130 @@
+//! Writing for people. Text from skills and requests goes through [`safe`] or a style, so it cannot drive the terminal.
+
+use std::fmt::Display;
+use std::io::{IsTerminal, Write};
+
+use anstyle::{AnsiColor, Style};
+use serde::Serialize;
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+/// Shows control characters, and those that reorder text, in place of obeying them.
+pub fn safe(text: impl Display) -> String {
+    let is_unsafe = |c: char| {
+        (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    let mut shown = String::new();
+    for c in text.to_string().chars() {
+        if is_unsafe(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
+    }
+    shown
+}
+
+fn styled(style: Style, text: impl Display) -> String {
+    format!("{style}{}{style:#}", safe(text))
+}
+
+pub fn bold(text: impl Display) -> String {
+    styled(Style::new().bold(), text)
+}
+
+pub fn dim(text: impl Display) -> String {
+    styled(Style::new().dimmed(), text)
+}
+
+pub fn green(text: impl Display) -> String {
+    styled(AnsiColor::Green.on_default(), text)
+}
+
+pub fn yellow(text: impl Display) -> String {
+    styled(AnsiColor::Yellow.on_default(), text)
+}
+
+pub fn red(text: impl Display) -> String {
+    styled(AnsiColor::Red.on_default().bold(), text)
+}
+
+/// One line of at most `width` columns.
+pub fn clip(text: &str, width: usize) -> String {
+    let mut line = String::new();
+    let mut used = 0;
+    for c in text.split_whitespace().flat_map(|word| [' '].into_iter().chain(word.chars())).skip(1) {
+        used += c.width().unwrap_or(1);
+        if used > width {
+            line.pop();
+            line.push('…');
+            break;
+        }
+        line.push(c);
+    }
+    safe(line)
+}
+
+/// Lines up cells that are already safe, and may be styled.
+pub fn table(rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let rows: Vec<Vec<String>> = rows.into_iter().collect();
+    let width = |cell: &String| anstream::adapter::strip_str(cell).map(UnicodeWidthStr::width).sum::<usize>();
+    let columns = rows.iter().map(Vec::len).max().unwrap_or(0);
+    let widest = |column: usize| rows.iter().filter_map(|row| row.get(column)).map(width).max().unwrap_or(0);
+    let widths: Vec<usize> = (0..columns).map(widest).collect();
+    let line = |row: &Vec<String>| {
+        let cells =
+            row.iter().zip(&widths).map(|(cell, column)| format!("{cell}{}", " ".repeat(column - width(cell) + 2)));
+        cells.collect::<String>().trim_end().to_owned()
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// A result, on standard output.
+pub fn print(text: &str) {
+    if !text.is_empty() {
+        finish_writing(writeln!(anstream::stdout().lock(), "{text}"));
+    }
+}
+
+pub fn print_json(value: &impl Serialize) {
+    let line = serde_json::to_string(value).map_err(std::io::Error::from);
+    finish_writing(line.and_then(|line| std::io::stdout().lock().write_all((line + "\n").as_bytes())));
+}
+
+fn finish_writing(result: std::io::Result<()>) {
+    match result {
+        Ok(()) => {}
+        // The reader has seen enough, as `head` does.
+        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => std::process::exit(0),
+        Err(error) => {
+            note(&format!("{} cannot write the result: {error}", red("error:")));
+            std::process::exit(1)
+        }
+    }
+}
+
+/// Anything but the result, on standard error.
+pub fn note(text: &str) {
+    // There is nowhere left to report a failure to.
+    let _ = writeln!(anstream::stderr().lock(), "{text}");
+}
+
+pub fn warn(text: impl Display) {
+    note(&format!("{} {}", yellow("warning:"), safe(text)));
+}
+
+/// Whether a person is there to answer.
+pub fn is_interactive() -> bool {
+    std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
+}
+
+/// A line from the person. `None` on Ctrl-C or Ctrl-D.
+pub async fn prompt(label: &str) -> Option<String> {
+    let _ = write!(anstream::stderr().lock(), "{} ", bold(label));
+    let line = tokio::task::spawn_blocking(|| std::io::stdin().lines().next()?.ok());
+    tokio::select! {
+        line = line => line.ok().flatten().map(|line| line.trim().to_owned()),
+        _ = tokio::signal::ctrl_c() => None,
+    }
+}
+
+/// `None` when the person left without answering.
+pub async fn confirm(question: &str) -> Option<bool> {
+    let answer = prompt(&format!("{question} [y/N]")).await?;
+    Some(matches!(answer.to_lowercase().as_str(), "y" | "yes" | "是"))
+}

@@ -1,0 +1,155 @@
+//! A scratch user, with a library, a workspace and a state folder of their own.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub struct User {
+    _folder: TempDir,
+    root: PathBuf,
+    /// What every command gets as `--skills`.
+    pub sources: Vec<PathBuf>,
+    pub env: Vec<(String, String)>,
+}
+
+pub struct Ran {
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl From<Output> for Ran {
+    fn from(output: Output) -> Self {
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Self { status: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("not JSON:\n{}\n{}", self.stdout, self.stderr))
+    }
+}
+
+pub fn repository() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap()
+}
+
+/// Says why a test is skipped. CI has everything, so there it fails instead.
+#[track_caller]
+pub fn skip(reason: &str) {
+    assert!(std::env::var_os("CI").is_none(), "cannot be skipped in CI: {reason}");
+    // Written past the test runner's capture, so that it is seen.
+    let _ = writeln!(std::io::stderr(), "skipped {}: {reason}", std::thread::current().name().unwrap_or_default());
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let began = Instant::now();
+    while !holds() {
+        assert!(began.elapsed() < Duration::from_secs(60), "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+impl User {
+    /// With an empty library, and routing on keywords so that no model is needed.
+    pub fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().canonicalize().unwrap();
+        for name in ["skills", "work", "state"] {
+            fs::create_dir(root.join(name)).unwrap();
+        }
+        let user = Self { _folder: folder, sources: vec![root.join("skills")], root, env: Vec::new() };
+        user.config("");
+        user
+    }
+
+    /// With the example library and the default config, so the routing model is downloaded if need be.
+    pub fn with_examples() -> Self {
+        let user = Self { sources: vec![repository().join("examples/skills")], ..Self::new() };
+        user.write("state/config.toml", "");
+        user
+    }
+
+    pub fn path(&self, relative: &str) -> PathBuf {
+        self.root.join(relative)
+    }
+
+    pub fn write(&self, relative: &str, text: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(relative);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, text).unwrap();
+        path
+    }
+
+    pub fn read(&self, relative: &str) -> String {
+        fs::read_to_string(self.path(relative)).unwrap_or_default()
+    }
+
+    pub fn config(&self, toml: &str) {
+        self.write("state/config.toml", format!("routing.encoder = false\n{toml}"));
+    }
+
+    /// A skill whose sidecar is `contract`, or a plain one when that is empty.
+    pub fn skill(&self, name: &str, description: &str, contract: &str) {
+        let text = format!("---\nname: {name}\ndescription: {description}\n---\nDo {name} with: $ARGUMENTS\n");
+        self.write(&format!("skills/{name}/SKILL.md"), text);
+        if !contract.is_empty() {
+            self.write(&format!("skills/{name}/skillway.yaml"), contract);
+        }
+    }
+
+    /// A skill that runs a shell script, with further keys of the contract.
+    pub fn shell_skill(&self, name: &str, script: &str, contract: &str) {
+        self.skill(name, &format!("The {name} skill."), &format!("run: {{command: [sh, main.sh]}}\n{contract}"));
+        self.write(&format!("skills/{name}/main.sh"), script);
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_skillway"));
+        for source in &self.sources {
+            command.arg("--skills").arg(source);
+        }
+        command.args(arguments).current_dir(self.path("work")).stdin(Stdio::null());
+        command.env("SKILLWAY_HOME", self.path("state")).env_remove("SKILLWAY_CONFIG").envs(self.env.iter().cloned());
+        command
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Ran {
+        self.command(arguments).output().unwrap().into()
+    }
+
+    pub fn run_with_input(&self, arguments: &[&str], input: &str) -> Ran {
+        let input = fs::File::open(self.write("stdin", input)).unwrap();
+        self.command(arguments).stdin(input).output().unwrap().into()
+    }
+
+    #[track_caller]
+    pub fn json(&self, arguments: &[&str]) -> Value {
+        self.run(&[&["--json"], arguments].concat()).json()
+    }
+
+    /// The envelope of `run NAME --input INPUT`.
+    #[track_caller]
+    pub fn call(&self, name: &str, input: Value) -> Value {
+        self.json(&["run", name, "--input", &input.to_string()])
+    }
+}
+
+/// An envelope's error code, or else its status.
+#[track_caller]
+pub fn outcome(envelope: &Value) -> &str {
+    envelope["error"]["code"].as_str().or(envelope["status"].as_str()).unwrap()
+}
+
+#[track_caller]
+pub fn trace_id(envelope: &Value) -> &str {
+    envelope["trace_id"].as_str().unwrap_or_else(|| panic!("no trace_id in {envelope}"))
+}

@@ -1,0 +1,198 @@
+//! Goes on with a run that waits or was interrupted, from any process.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use skillway_bind::Binding;
+use skillway_engine::{Call, Caller, Event, Question, Run, Wait, check_answer, verify_supplied};
+use skillway_skill::{Code, Object, Problem, Result};
+
+use crate::driver::Driver;
+use crate::planning::{local_time, open_question};
+use crate::state::Lock;
+use crate::{Options, Request, Running, Runtime, Submission};
+
+/// How long `cancel` waits for the process that drives the run to stop it.
+const CANCEL_WAIT: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Debug)]
+pub enum Decision {
+    /// Lets every call that waits for approval run. With `fingerprints`, only the calls that were shown.
+    Approve {
+        fingerprints: Option<Vec<String>>,
+    },
+    Reject,
+    /// Answers a question in words or as input, supplies a plain step's result, or with neither goes on after a crash.
+    Resume {
+        answer: Option<String>,
+        input: Option<Value>,
+    },
+    Cancel,
+}
+
+fn conflict<T>(message: String) -> Result<T> {
+    Err(Problem::new(Code::Conflict, message))
+}
+
+impl Runtime {
+    /// A decision that does not fit the run is an error, and leaves the run as it was.
+    pub async fn decide(&self, caller: &Caller, id: &str, decision: Decision) -> Result<Running> {
+        let (run, _) = self.recorded(caller, id).await?;
+        let lock = self.take_over(&run, caller, &decision).await?;
+        // Another process may have moved it on before the lock was ours.
+        let (run, journal) = self.recorded(caller, id).await?;
+        let by = caller.name().to_owned();
+        let decided = match decision {
+            Decision::Approve { fingerprints } => self.approvals(&run, by.clone(), fingerprints).await?,
+            Decision::Reject => proposals(&run)?
+                .into_iter()
+                .map(|(call, _)| Event::Rejected { step: call.step, by: by.clone() })
+                .collect(),
+            Decision::Resume { answer: None, input: None } if !run.was_planning() => Vec::new(),
+            Decision::Resume { answer, input } => self.answers(&run, answer, input).await?,
+            Decision::Cancel if run.was_cancelled() => Vec::new(),
+            Decision::Cancel if run.is_finished() => return conflict(format!("run {id} has already ended")),
+            Decision::Cancel => vec![Event::Cancelled { by: by.clone() }],
+        };
+        let resumed = (!run.has_ended()).then_some(Event::Resumed { by });
+        let driver = Driver::resume(self, self.store().await?, run, journal, lock);
+        Ok(driver.spawn(resumed.into_iter().chain(decided).collect()))
+    }
+
+    async fn take_over(&self, run: &Run, caller: &Caller, decision: &Decision) -> Result<Lock> {
+        let id = run.id();
+        if let Some(lock) = Lock::try_take(&self.0.state, id)? {
+            return Ok(lock);
+        }
+        if matches!(decision, Decision::Cancel) {
+            self.store().await?.request_cancel(id, caller.name()).await?;
+            let asked = tokio::time::Instant::now();
+            while asked.elapsed() < CANCEL_WAIT {
+                tokio::time::sleep(Duration::from_millis(20)).await;
+                if let Some(lock) = Lock::try_take(&self.0.state, id)? {
+                    return Ok(lock);
+                }
+            }
+        }
+        Err(Problem::new(Code::Conflict, format!("run {id} is still running")).retryable(true))
+    }
+
+    async fn approvals(&self, run: &Run, by: String, shown: Option<Vec<String>>) -> Result<Vec<Event>> {
+        let mut calls = proposals(run)?;
+        calls.retain(|(_, fingerprint)| shown.as_ref().is_none_or(|shown| shown.contains(fingerprint)));
+        let Some((first, _)) = calls.first() else {
+            return conflict(format!("run {} now waits for approval of a different call", run.id()));
+        };
+        // A flow keeps to its snapshots, since it has finished work to protect. A lone call is better asked afresh.
+        if run.steps().len() == 1 {
+            let pinned = first.skill.clone();
+            let now = self.blocking(move |_| skillway_skill::load_at(&pinned.skill.location)?.digest()).await;
+            if now.ok() != first.skill.digest {
+                let name = first.skill.name();
+                return conflict(format!(
+                    "the files of `{name}` changed after approval was asked; reject this run and call it again"
+                ));
+            }
+        }
+        Ok(calls.into_iter().map(|(call, _)| Event::Approved { step: call.step, by: by.clone() }).collect())
+    }
+
+    async fn answers(&self, run: &Run, answer: Option<String>, input: Option<Value>) -> Result<Vec<Event>> {
+        let origin = run.origin();
+        if run.was_planning() || run.choices().is_some() {
+            let skill = run.choices().map(|candidates| chosen_candidate(candidates, answer, input)).transpose()?;
+            let request = Request::Ask { request: origin.request.clone().unwrap_or_default(), skill };
+            let runtime = self.with_sources(&origin.sources)?;
+            let mut events = runtime.opening(&origin.caller, Submission { request, yes: origin.yes }).await;
+            return match events.pop() {
+                Some(Event::Abandoned { problem }) => Err(problem),
+                last => Ok(events.into_iter().chain(last).collect()),
+            };
+        }
+        let waiting = run.waiting();
+        let event = match waiting.iter().find(|(_, wait)| !matches!(wait, Wait::Approval(_))) {
+            Some((call, Wait::Input(question))) => answered(&origin.caller, call, question, answer, input)?,
+            Some((call, _)) => {
+                let data = input.unwrap_or_else(|| json!({ "text": answer }));
+                let outcome = Ok(verify_supplied(call, &origin.caller.context, data)?).into();
+                Event::Finished { step: call.step.clone(), outcome }
+            }
+            None => return conflict(format!("run {} waits for no answer: it is {}", run.id(), describe(run))),
+        };
+        Ok(vec![event])
+    }
+
+    /// This runtime, or one like it over the library that a run began with.
+    fn with_sources(&self, sources: &[String]) -> Result<Self> {
+        if self.0.library.source_names() == sources {
+            return Ok(self.clone());
+        }
+        Self::open(Options { skills: sources.to_vec(), ..self.0.options.clone() })
+    }
+}
+
+fn describe(run: &Run) -> String {
+    let state = if run.is_finished() { "over, with status" } else { "at" };
+    format!("{state} `{}`", run.envelope().status.as_str())
+}
+
+fn proposals(run: &Run) -> Result<Vec<(Call, String)>> {
+    let proposal = |(call, wait): (Call, &Wait)| match wait {
+        Wait::Approval(proposal) => Some((call, proposal.fingerprint.clone())),
+        _ => None,
+    };
+    let calls: Vec<_> = run.waiting().into_iter().filter_map(proposal).collect();
+    if calls.is_empty() {
+        return conflict(format!("run {} waits for no approval: it is {}", run.id(), describe(run)));
+    }
+    Ok(calls)
+}
+
+/// The id of the candidate that an answer names, by its name, id or number.
+fn chosen_candidate(candidates: &[Value], answer: Option<String>, input: Option<Value>) -> Result<String> {
+    let answer = answer.or_else(|| Some(input?["skill"].as_str()?.to_owned())).unwrap_or_default();
+    let answer = answer.trim();
+    let text = |candidate: &Value, key: &str| candidate[key].as_str().unwrap_or_default().to_owned();
+    let is_meant = |(number, candidate): &(usize, &Value)| {
+        answer.parse() == Ok(*number)
+            || answer == candidate["id"]
+            || answer.eq_ignore_ascii_case(&text(candidate, "name"))
+    };
+    match (1..).zip(candidates).filter(is_meant).collect::<Vec<_>>()[..] {
+        [(_, candidate)] => Ok(text(candidate, "id")),
+        _ => {
+            let list: Vec<String> =
+                (1..).zip(candidates).map(|(n, candidate)| format!("{n} {}", text(candidate, "name"))).collect();
+            Err(Problem::new(Code::InvalidInput, format!("answer with one name or number: {}", list.join(", "))))
+        }
+    }
+}
+
+fn answered(
+    caller: &Caller,
+    call: &Call,
+    asked: &Question,
+    answer: Option<String>,
+    input: Option<Value>,
+) -> Result<Event> {
+    let contract = call.skill.contract();
+    let given: Object = match input {
+        Some(Value::Object(given)) => given,
+        Some(_) => return Err(Problem::new(Code::InvalidInput, "the input must be a JSON object")),
+        None => Object::new(),
+    };
+    let mut binding = match &answer {
+        Some(answer) => skillway_bind::bind_answer(answer, contract, &call.input, &asked.missing, &local_time(caller)?),
+        None => Binding { input: call.input.clone(), ..Binding::default() },
+    };
+    binding.input.extend(given);
+    binding.doubts.retain(|name, _| !binding.input.contains_key(name));
+    binding
+        .missing
+        .extend(asked.missing.iter().filter(|name| !binding.missing.contains(name)).cloned().collect::<Vec<_>>());
+    binding.missing.retain(|name| !binding.input.contains_key(name));
+    contract.input_schema.iter().try_for_each(|schema| check_answer(schema, &binding.input))?;
+    let words = if call.arguments.is_empty() { answer.as_deref().unwrap_or_default() } else { &call.arguments };
+    let open = open_question(&binding, contract, words);
+    Ok(Event::Answered { step: call.step.clone(), sources: json!(binding.sources), input: binding.input, open })
+}

@@ -1,0 +1,207 @@
+//! Carries out one call: bind, admit, execute, verify.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use jiff::Timestamp;
+use serde_json::json;
+use skillway_engine::{
+    Access, Action, Admission, Admitted, BoundCall, Breaker, Call, Caller, Event, Facts, Failure, Grant, Instructions,
+    Outcome, Question, Redactor, Run, Success, Unbound, admit, verify,
+};
+use skillway_exec::{Attempt, Workspace};
+use skillway_skill::{Code, Problem, Result};
+use skillway_store::Store;
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use super::Note;
+use super::cache::CacheSlot;
+use crate::Runtime;
+
+/// What all calls of one run share.
+pub(super) struct CallContext {
+    pub runtime: Runtime,
+    pub store: Store,
+    pub caller: Caller,
+    pub notes: mpsc::UnboundedSender<Note>,
+    pub stop: CancellationToken,
+    run_id: String,
+    workspace: Workspace,
+}
+
+fn cancelled() -> Failure {
+    Failure::refused(Code::Cancelled, "stopped before it started")
+}
+
+impl CallContext {
+    pub fn new(runtime: &Runtime, store: &Store, run: &Run, notes: mpsc::UnboundedSender<Note>) -> Self {
+        Self {
+            runtime: runtime.clone(),
+            store: store.clone(),
+            caller: run.origin().caller.clone(),
+            notes,
+            stop: CancellationToken::new(),
+            run_id: run.id().to_owned(),
+            workspace: Workspace::new(run.origin().workspace.clone(), runtime.0.state.clone()),
+        }
+    }
+
+    /// The events that end the call. A start that has an effect is journalled on the way.
+    pub async fn carry_out(self: Arc<Self>, call: Call) -> Vec<Event> {
+        let step = call.step.clone();
+        self.attempt(call).await.unwrap_or_else(|failure| vec![Event::Refused { step, failure }])
+    }
+
+    async fn attempt(&self, call: Call) -> Result<Vec<Event>, Failure> {
+        let step = call.step.clone();
+        if let Some(wait) = call.not_before.and_then(|at| Timestamp::now().duration_until(at).try_into().ok()) {
+            self.stop.run_until_cancelled(tokio::time::sleep(wait)).await.ok_or_else(cancelled)?;
+        }
+        let (skill, words) = (Arc::clone(&call.skill), call.arguments.clone());
+        let bound = match BoundCall::new(call, &self.caller.context, |name| self.workspace.locate(name)) {
+            Ok(bound) => bound,
+            Err(Unbound::Invalid(problem)) => return Err(problem.into()),
+            Err(Unbound::Missing(missing)) => {
+                let text = skillway_bind::question(skill.contract(), &missing, &Default::default(), &words);
+                return Ok(vec![Event::InputNeeded { step, question: Question { missing, text } }]);
+            }
+        };
+        let cache = CacheSlot::of(self, &bound).await?;
+        let fresh = cache.as_ref().and_then(|cache| cache.fresh(&bound));
+        let breaker = if fresh.is_some() { Breaker::default() } else { self.breaker(&bound).await? };
+        let stand_in = cache.as_ref().and_then(|cache| cache.stale(&bound));
+        // A result at hand needs no working skill, so an open breaker does not stop it.
+        let ready = fresh.or_else(|| {
+            let paused = Problem::new(Code::CircuitOpen, format!("`{}` keeps failing and is paused", skill.name()));
+            breaker.wait(Timestamp::now()).and(stand_in.clone()).map(|stale| stale.in_place_of(paused))
+        });
+
+        let admitted = match self.admit(bound, breaker, ready.is_some()).await? {
+            Admission::Granted(admitted) => admitted,
+            Admission::NeedsApproval(call) => return Ok(vec![Event::ApprovalNeeded { step, call }]),
+            Admission::Refused(failure) => return Err(failure),
+        };
+        let started = admitted.started(Default::default());
+        let outcome = match (admitted.action(), ready) {
+            (Action::Steps, _) => return Ok(vec![started]),
+            (Action::Instructions, _) => Outcome::Instructions(self.instructions(admitted.call())?),
+            (_, Some(success)) => Outcome::Success(success),
+            (_, None) => {
+                let result = self.execute(&admitted).await?;
+                let outcome = self.settle(&admitted, result, breaker, cache, stand_in).await;
+                return Ok(vec![Event::Finished { step, outcome }]);
+            }
+        };
+        Ok(vec![started, Event::Finished { step, outcome }])
+    }
+
+    async fn admit(&self, bound: BoundCall, breaker: Breaker, cached: bool) -> Result<Admission> {
+        let (call, now) = (bound.call(), Timestamp::now());
+        let skill = &call.skill.skill;
+        let is_first = call.direct && call.attempt == 1 && call.approval.is_none();
+        let facts = Facts {
+            now,
+            caller: &self.caller,
+            overrides: &self.runtime.0.config.overrides(&skill.id, &skill.name),
+            grants: &self.grants(call).await?,
+            breaker,
+            repeats: if is_first { self.store.repeats(&self.caller, call, now).await? } else { Default::default() },
+            missing_programs: &skillway_exec::missing_programs(&skill.contract),
+            cached,
+        };
+        Ok(admit(bound, &facts))
+    }
+
+    async fn grants(&self, call: &Call) -> Result<Vec<Grant>> {
+        let id = &call.skill.skill.id;
+        if call.script.is_none() && Access::requested_by(call.skill.contract()).is_empty() {
+            return Ok(Vec::new());
+        }
+        let stored = self.store.grant(id).await?;
+        Ok(self.runtime.0.config.grants().filter(|grant| grant.id == *id).chain(stored).collect())
+    }
+
+    /// The breaker as this call must take it: open, unless it is the one trial call.
+    async fn breaker(&self, bound: &BoundCall) -> Result<Breaker> {
+        let Some(key) = bound.call().breaker_key() else { return Ok(Breaker::default()) };
+        let (breaker, now) = (self.store.breaker(&key).await?, Timestamp::now());
+        // A retry or an approved call was let through when it was first admitted.
+        if bound.call().attempt > 1 || bound.call().approval.is_some() {
+            return Ok(Breaker { since: Timestamp::UNIX_EPOCH, ..breaker });
+        }
+        let lost_trial =
+            breaker.is_tripped() && breaker.wait(now).is_none() && !self.store.claim_trial(&key, breaker, now).await?;
+        Ok(if lost_trial { Breaker { since: now, ..breaker } } else { breaker })
+    }
+
+    fn instructions(&self, call: &Call) -> Result<Instructions> {
+        let skill = &call.skill.skill;
+        let arguments = match call.input.get("arguments").and_then(|arguments| arguments.as_str()) {
+            Some(arguments) => arguments,
+            None => &call.arguments,
+        };
+        Ok(Instructions {
+            text: skill.instructions(arguments, self.workspace.root().ok().as_deref())?,
+            files: skill.files()?,
+        })
+    }
+
+    /// The outer error means that nothing started.
+    async fn execute(&self, admitted: &Admitted) -> Result<Result<Success, Failure>, Failure> {
+        let call = admitted.call();
+        let time_left = || Timestamp::now().duration_until(call.deadline).try_into().unwrap_or_default();
+        let queued = Instant::now();
+        let turn = tokio::time::timeout(time_left(), self.runtime.0.pools.enter(&call.skill, &self.runtime.0.state));
+        let _turn = (self.stop.run_until_cancelled(turn).await.ok_or_else(cancelled)?).map_err(|_| {
+            Problem::new(Code::Timeout, format!("the request ran out of time in the queue for `{}`", call.skill.name()))
+        })??;
+        if !Note::send(&self.notes, Some(admitted.started(queued.elapsed()))).await {
+            return Err(cancelled());
+        }
+        let attempt = Attempt {
+            workspace: self.workspace.clone(),
+            idempotency_key: skillway_engine::fingerprint(json!([self.run_id, call.step])),
+            timeout: call.skill.timeout().0.min(time_left()),
+            cancel: self.stop.child_token(),
+        };
+        let output = self.runtime.0.runners.run(admitted, &attempt).await;
+        Ok(output.and_then(|data| match admitted.action() {
+            Action::Script(_) => Ok(Success { data, ..Success::default() }),
+            _ => verify(call.skill.contract(), admitted.scope(), data),
+        }))
+    }
+
+    /// Updates the breaker and the cache. The call has happened, so trouble with either must not hide its result.
+    async fn settle(
+        &self,
+        admitted: &Admitted,
+        result: Result<Success, Failure>,
+        breaker: Breaker,
+        cache: Option<CacheSlot>,
+        stand_in: Option<Success>,
+    ) -> Outcome {
+        let (call, now) = (admitted.call(), Timestamp::now());
+        let is_last = |failure: &&Failure| call.retry_at(failure, now).is_none();
+        let fault = result.as_ref().err().filter(|failure| failure.is_fault()).filter(is_last);
+        let bookkeeping = async {
+            match (call.breaker_key(), &result) {
+                (Some(key), _) if fault.is_some() => self.store.count_fault(&key, now).await?,
+                (Some(key), Ok(_)) if breaker.faults > 0 => self.store.reset_breaker(&key).await?,
+                _ => {}
+            }
+            let (Some(cache), Ok(success)) = (cache, &result) else { return Ok(()) };
+            let (mut sensitive, mut data) = (Redactor::default(), success.data.clone());
+            sensitive.hide_sensitive(call.skill.contract().input_schema.as_ref(), || admitted.input().clone().into());
+            sensitive.value(&mut data);
+            if data == success.data { cache.keep(self, data).await } else { Ok(()) }
+        };
+        if let Err::<(), Problem>(problem) = bookkeeping.await {
+            self.runtime.warn(&problem.message);
+        }
+        match (fault, stand_in) {
+            (Some(failure), Some(stale)) => Outcome::Success(stale.in_place_of(*failure.problem.clone())),
+            _ => result.into(),
+        }
+    }
+}

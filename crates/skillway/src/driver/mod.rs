@@ -1,0 +1,267 @@
+//! The local driver: feeds one run's state machine, journals its events and carries out its commands.
+
+mod cache;
+mod call;
+mod pools;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use skillway_engine::{Command, Entry, Envelope, Event, Run, Status};
+use skillway_skill::{Code, Problem, Result};
+use skillway_store::{Durability, RunSummary, Store};
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::{JoinHandle, JoinSet};
+use tokio_util::sync::CancellationToken;
+
+use self::call::CallContext;
+pub(crate) use self::pools::Pools;
+use crate::Runtime;
+use crate::runtime::crashed;
+use crate::state::Lock;
+
+/// How often a running run looks for a `cancel` from another process.
+const CANCEL_POLL: Duration = Duration::from_millis(200);
+
+/// A run that is under way. It goes on if this is dropped.
+#[derive(Debug)]
+pub struct Running {
+    trace_id: String,
+    cancel: CancellationToken,
+    notes: mpsc::UnboundedSender<Note>,
+    task: JoinHandle<Result<Envelope>>,
+}
+
+impl Running {
+    pub fn trace_id(&self) -> &str {
+        &self.trace_id
+    }
+
+    /// Cancelling this token cancels the run.
+    pub fn canceller(&self) -> CancellationToken {
+        self.cancel.clone()
+    }
+
+    /// Waits until the run ends or needs a person.
+    pub async fn finish(self) -> Envelope {
+        let result = self.task.await.map_err(crashed).and_then(|result| result);
+        result.unwrap_or_else(|problem| Envelope { trace_id: self.trace_id, ..problem.into() })
+    }
+
+    /// Waits only until the run is in the journal.
+    pub async fn detach(self) -> Envelope {
+        if Note::send(&self.notes, None).await {
+            Envelope { trace_id: self.trace_id, ..Envelope::default() }
+        } else {
+            self.finish().await
+        }
+    }
+}
+
+/// Asks the driver to journal all that it has, and an event with it.
+#[derive(Debug)]
+struct Note {
+    event: Option<Event>,
+    written: oneshot::Sender<()>,
+}
+
+impl Note {
+    /// False when it was not written, and so what it announces must not happen.
+    async fn send(notes: &mpsc::UnboundedSender<Self>, event: Option<Event>) -> bool {
+        let (written, confirmation) = oneshot::channel();
+        notes.send(Self { event, written }).is_ok() && confirmation.await.is_ok()
+    }
+}
+
+pub(crate) struct Driver {
+    run: Run,
+    context: Arc<CallContext>,
+    notes: mpsc::UnboundedReceiver<Note>,
+    calls: JoinSet<Vec<Event>>,
+    /// Entries that the store does not have yet, after `written` that it has.
+    unwritten: Vec<Entry>,
+    written: usize,
+    /// Set when they must be written before anything else happens.
+    due: Option<Durability>,
+    waiters: Vec<oneshot::Sender<()>>,
+    started_at: Timestamp,
+    wrote: bool,
+    _lock: Lock,
+}
+
+impl Driver {
+    pub fn begin(runtime: &Runtime, store: &Store, requested: Entry) -> Result<Self> {
+        let id = uuid::Uuid::now_v7().simple().to_string();
+        let lock =
+            Lock::try_take(&runtime.0.state, &id)?.ok_or_else(|| Problem::new(Code::Internal, "a run id repeated"))?;
+        let journal = vec![requested];
+        let driver = Self::resume(runtime, store, Run::replay(id, &journal)?, journal.clone(), lock);
+        Ok(Self { unwritten: journal, written: 0, ..driver })
+    }
+
+    pub fn resume(runtime: &Runtime, store: &Store, run: Run, journal: Vec<Entry>, lock: Lock) -> Self {
+        let (sender, notes) = mpsc::unbounded_channel();
+        Self {
+            context: Arc::new(CallContext::new(runtime, store, &run, sender)),
+            run,
+            notes,
+            calls: JoinSet::new(),
+            unwritten: Vec::new(),
+            written: journal.len(),
+            due: None,
+            waiters: Vec::new(),
+            started_at: journal.first().map(|entry| entry.at).unwrap_or_default(),
+            wrote: journal.iter().any(|entry| matches!(entry.event, Event::Started { writes: true, .. })),
+            _lock: lock,
+        }
+    }
+
+    pub fn spawn(self, events: Vec<Event>) -> Running {
+        let cancel = CancellationToken::new();
+        Running {
+            trace_id: self.run.id().to_owned(),
+            cancel: cancel.clone(),
+            notes: self.context.notes.clone(),
+            task: tokio::spawn(self.drive(events, cancel)),
+        }
+    }
+
+    async fn drive(mut self, events: Vec<Event>, cancel: CancellationToken) -> Result<Envelope> {
+        let had_ended = self.run.has_ended();
+        events.into_iter().for_each(|event| self.record(event));
+        let driven = async {
+            self.run_calls(&cancel).await?;
+            if had_ended { Ok(self.run.envelope()) } else { self.close().await }
+        };
+        // Dropping the driver ends its calls, so nothing goes on unrecorded.
+        driven.await.map_err(|problem| match self.wrote {
+            true => problem.context("a write was started, and what came of it could not be recorded").retryable(false),
+            false => problem,
+        })
+    }
+
+    async fn run_calls(&mut self, cancel: &CancellationToken) -> Result<()> {
+        let mut poll = tokio::time::interval_at(tokio::time::Instant::now() + CANCEL_POLL, CANCEL_POLL);
+        while !self.calls.is_empty() {
+            if self.due.is_some() {
+                self.flush(Status::Running, None).await?;
+            }
+            tokio::select! {
+                biased;
+                () = cancel.cancelled(), if !self.run.was_cancelled() => {
+                    self.record(Event::Cancelled { by: self.run.origin().caller.name().to_owned() });
+                }
+                _ = poll.tick() => self.look_for_cancel().await?,
+                Some(ended) = self.calls.join_next() => self.record_all(ended)?,
+                Some(note) = self.notes.recv() => self.take_note(note),
+            }
+            // Whatever else is ready shares the next transaction.
+            while let Some(ended) = self.calls.try_join_next() {
+                self.record_all(ended)?;
+            }
+            while let Ok(note) = self.notes.try_recv() {
+                self.take_note(note);
+            }
+        }
+        Ok(())
+    }
+
+    async fn look_for_cancel(&mut self) -> Result<()> {
+        if !self.unwritten.is_empty() {
+            self.require(Durability::Written);
+        }
+        if !self.run.was_cancelled()
+            && let Some(by) = self.context.store.cancel_request(self.run.id()).await?
+        {
+            self.record(Event::Cancelled { by });
+        }
+        Ok(())
+    }
+
+    fn take_note(&mut self, note: Note) {
+        if matches!(&note.event, Some(Event::Started { step, .. }) if !self.run.may_start(step)) {
+            return;
+        }
+        note.event.into_iter().for_each(|event| self.record(event));
+        self.waiters.push(note.written);
+        self.require(Durability::Written);
+    }
+
+    fn record_all(&mut self, ended: Result<Vec<Event>, tokio::task::JoinError>) -> Result<()> {
+        ended.map_err(crashed)?.into_iter().for_each(|event| self.record(event));
+        Ok(())
+    }
+
+    fn record(&mut self, event: Event) {
+        // Reads can be repeated after a power cut, so only writes wait for the disk.
+        match &event {
+            Event::Started { writes: true, .. } => {
+                self.wrote = true;
+                self.require(Durability::Synced);
+            }
+            Event::Finished { step, .. } if self.run.is_writing(step) => self.require(Durability::Synced),
+            Event::Finished { .. } | Event::Cancelled { .. } => self.require(Durability::Written),
+            _ => {}
+        }
+        let entry = Entry { at: Timestamp::now(), event };
+        for command in self.run.apply(&entry) {
+            match command {
+                Command::Call(call) => drop(self.calls.spawn(Arc::clone(&self.context).carry_out(*call))),
+                Command::Stop => self.context.stop.cancel(),
+            }
+        }
+        self.unwritten.push(entry);
+    }
+
+    fn require(&mut self, durability: Durability) {
+        self.due = self.due.max(Some(durability));
+    }
+
+    async fn flush(&mut self, status: Status, error_code: Option<String>) -> Result<()> {
+        let headline = self.run.headline();
+        let summary = RunSummary {
+            trace_id: self.run.id().to_owned(),
+            skill: headline.map(|skill| skill.name().to_owned()),
+            version: headline.and_then(|skill| skill.contract().version.clone()),
+            status,
+            error_code,
+            caller: self.run.origin().caller.name().to_owned(),
+            wrote: self.wrote,
+            ended: self.run.has_ended(),
+            started_at: self.started_at,
+            updated_at: Timestamp::now(),
+        };
+        let durability = self.due.take().unwrap_or(Durability::Written);
+        self.context.store.append(&summary, self.written, &self.unwritten, durability).await?;
+        self.written += std::mem::take(&mut self.unwritten).len();
+        for waiter in self.waiters.drain(..) {
+            // Whoever asked may have stopped waiting.
+            let _ = waiter.send(());
+        }
+        Ok(())
+    }
+
+    /// Nothing is running: the run is over, or waits for a person.
+    async fn close(&mut self) -> Result<Envelope> {
+        let envelope = self.run.envelope();
+        if self.run.is_finished() {
+            self.record(Event::Ended { status: envelope.status });
+        }
+        self.flush(envelope.status, envelope.error.as_ref().map(|error| error.code.clone())).await?;
+        if !self.run.has_ended() {
+            return Ok(envelope);
+        }
+        let (store, caller) = (&self.context.store, &self.run.origin().caller);
+        let sensitive = self.run.sensitive_values(true);
+        if !sensitive.is_empty() {
+            let mut journal = store.journal(self.run.id()).await?;
+            journal.iter_mut().for_each(|entry| sensitive.event(&mut entry.event));
+            store.rewrite(self.run.id(), &journal).await?;
+        }
+        for (call, failed) in self.run.direct_calls() {
+            store.count_call(caller, &call, failed, Timestamp::now()).await?;
+        }
+        Ok(envelope)
+    }
+}

@@ -1,0 +1,59 @@
+//! Bounds how many calls run at once: by pool within a process, and by skill across processes.
+
+use std::path::Path;
+use std::time::Duration;
+
+use skillway_engine::Pinned;
+use skillway_skill::contract::Pool;
+use skillway_skill::{Code, Problem, Result};
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+use crate::config;
+use crate::state::Lock;
+
+const IO_CALLS: usize = 64;
+const SLOT_POLL: Duration = Duration::from_millis(10);
+
+pub(crate) struct Pools {
+    cpu: Semaphore,
+    io: Semaphore,
+}
+
+/// A call's right to run, until it is dropped.
+pub(super) struct Turn<'a> {
+    _slot: Option<Lock>,
+    _permit: SemaphorePermit<'a>,
+}
+
+impl Pools {
+    pub fn new(sizes: config::Pools) -> Self {
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        Self {
+            cpu: Semaphore::new(sizes.cpu.map_or_else(cores, |size| size.get().into())),
+            io: Semaphore::new(sizes.io.map_or(IO_CALLS, |size| size.get().into())),
+        }
+    }
+
+    pub(super) async fn enter(&self, skill: &Pinned, state: &Path) -> Result<Turn<'_>> {
+        // The skill's own limit comes first, so that its queue does not fill the pool.
+        let slot = match skill.max_concurrency() {
+            Some(slots) => Some(take_slot(skill, slots.max(1), state).await?),
+            None => None,
+        };
+        let pool = if skill.pool() == Pool::Cpu { &self.cpu } else { &self.io };
+        let permit = pool.acquire().await.map_err(|error| Problem::new(Code::Internal, error.to_string()))?;
+        Ok(Turn { _slot: slot, _permit: permit })
+    }
+}
+
+async fn take_slot(skill: &Pinned, slots: u32, state: &Path) -> Result<Lock> {
+    let name = skillway_engine::fingerprint(skill.skill.id.as_str().into());
+    loop {
+        for slot in 0..slots {
+            if let Some(lock) = Lock::try_take(state, &format!("{name}.{slot}"))? {
+                return Ok(lock);
+            }
+        }
+        tokio::time::sleep(SLOT_POLL).await;
+    }
+}

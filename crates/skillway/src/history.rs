@@ -1,0 +1,50 @@
+//! Reads the journal.
+
+use serde::Serialize;
+use skillway_engine::{Caller, Entry, Envelope, Run, StepView};
+use skillway_skill::{Code, Problem, Result};
+use skillway_store::{RunFilter, RunSummary};
+
+use crate::Runtime;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Trace {
+    pub trace_id: String,
+    pub events: Vec<Entry>,
+    /// The state of every step.
+    pub steps: Vec<StepView>,
+    pub result: Envelope,
+}
+
+impl Runtime {
+    /// Newest first.
+    pub async fn runs(&self, caller: &Caller, mut filter: RunFilter) -> Result<Vec<RunSummary>> {
+        if caller.own_runs_only {
+            filter.caller = Some(caller.name().to_owned());
+        }
+        self.store().await?.runs(&filter).await
+    }
+
+    pub async fn trace(&self, caller: &Caller, id: &str) -> Result<Trace> {
+        let (run, events) = self.recorded(caller, id).await?;
+        Ok(Trace { trace_id: id.to_owned(), events, steps: run.steps(), result: run.envelope() })
+    }
+
+    /// A run's envelope as it stands now.
+    pub async fn result(&self, caller: &Caller, id: &str) -> Result<Envelope> {
+        Ok(self.recorded(caller, id).await?.0.envelope())
+    }
+
+    pub(crate) async fn recorded(&self, caller: &Caller, id: &str) -> Result<(Run, Vec<Entry>)> {
+        let unknown = || Problem::new(Code::NotFound, format!("there is no run `{id}`"));
+        let journal = self.store().await?.journal(id).await?;
+        if journal.is_empty() {
+            return Err(unknown());
+        }
+        let run = Run::replay(id.to_owned(), &journal)?;
+        if caller.own_runs_only && run.origin().caller.name() != caller.name() {
+            return Err(unknown());
+        }
+        Ok((run, journal))
+    }
+}

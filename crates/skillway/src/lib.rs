@@ -1,0 +1,44 @@
+//! Skillway takes a request, picks the skill or says that none fits, fills its parameters without inventing any, runs
+//! it in a sandbox, checks the result and records it. [`Runtime`] is the way in.
+//!
+//! ```no_run
+//! # async fn example() -> skillway::Result<()> {
+//! use skillway::{Caller, Options, Runtime, Submission};
+//!
+//! let runtime = Runtime::open(Options { skills: vec!["examples/skills".into()], ..Options::default() })?;
+//! let request = Submission::ask("How many days are there from 2027-01-02 to 2027-03-15?");
+//! let envelope = runtime.submit(&Caller::named("my-app"), request).await?.finish().await;
+//! println!("{:?}", envelope.reply);
+//! # Ok(()) }
+//! ```
+
+mod config;
+mod decide;
+mod driver;
+mod history;
+mod library;
+mod pin;
+mod planning;
+mod routing;
+mod runtime;
+mod state;
+mod submit;
+mod trust;
+
+pub use config::Config;
+pub use decide::Decision;
+pub use driver::Running;
+pub use history::Trace;
+pub use library::{Listing, SkillDetails, SkillSummary};
+pub use planning::{Plan, PlannedStep};
+pub use runtime::{Options, Runtime};
+pub use skillway_engine::{
+    Access, Action, Caller, Context, Entry, Envelope, Event, Grant, Outcome, Proposal, Script, Status, StepState,
+    StepView,
+};
+pub use skillway_router as router;
+pub use skillway_skill as skill;
+pub use skillway_skill::{Code, Object, Problem, Result, Skill};
+pub use skillway_store::{RunFilter, RunSummary};
+pub use submit::{Request, Submission};
+pub use trust::GrantStatus;

@@ -1,0 +1,110 @@
+//! The skills that a runtime serves: where they are, and finding one.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use skillway_engine::Caller;
+use skillway_router::{Entry, Router};
+use skillway_skill::{Code, FileProblem, Problem, Result, Skill, Source};
+use tokio::sync::OnceCell;
+
+use crate::{Config, Options, Runtime};
+
+pub(crate) struct Library {
+    pub sources: Vec<Source>,
+    /// Its index is the catalog too, so that no command has to parse every skill.
+    pub router: OnceCell<Router>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Listing {
+    pub skills: Vec<SkillSummary>,
+    pub problems: Vec<FileProblem>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct SkillSummary {
+    pub id: String,
+    pub name: String,
+    pub description: String,
+    pub path: PathBuf,
+    pub version: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct SkillDetails {
+    #[serde(flatten)]
+    pub skill: Skill,
+    pub path: PathBuf,
+    pub version: Option<String>,
+    pub files: Vec<String>,
+}
+
+impl Library {
+    pub fn new(options: &Options, config: &Config, working_folder: &Path) -> Result<Self> {
+        let named = if options.skills.is_empty() { &config.skills } else { &options.skills };
+        let sources = if named.is_empty() {
+            skillway_skill::default_sources(working_folder, std::env::home_dir().as_deref(), options.host)
+        } else {
+            named.iter().map(|name| Source::parse(working_folder.join(name))).collect::<Result<_>>()?
+        };
+        Ok(Self { sources, router: OnceCell::new() })
+    }
+
+    /// The sources, as `--skills` would name them from any folder.
+    pub fn source_names(&self) -> Vec<String> {
+        self.sources.iter().map(|source| source.path().to_string_lossy().into_owned()).collect()
+    }
+}
+
+impl Runtime {
+    pub async fn list(&self, caller: &Caller) -> Result<Listing> {
+        let router = self.router().await?;
+        let summary = |entry: Entry<'_>| SkillSummary {
+            id: entry.id().to_owned(),
+            name: entry.name().to_owned(),
+            description: entry.description().to_owned(),
+            path: entry.path().to_owned(),
+            version: entry.version().map(str::to_owned),
+        };
+        let skills = router.entries().filter(|entry| self.is_offered(caller, entry)).map(summary).collect();
+        // A problem's path would tell a caller about skills outside its scope.
+        Ok(Listing { skills, problems: if caller.skills.is_none() { router.problems() } else { Vec::new() } })
+    }
+
+    pub async fn show(&self, caller: &Caller, name: &str) -> Result<SkillDetails> {
+        let skill = self.skill(caller, name).await?;
+        let (path, version) = (skill.location.path.clone(), skill.contract.version.clone());
+        self.blocking(move |_| Ok(SkillDetails { files: skill.files()?, skill, path, version })).await
+    }
+
+    /// The skill with this name or id, among those that the caller may use.
+    pub async fn skill(&self, caller: &Caller, name: &str) -> Result<Skill> {
+        let router = self.router().await?;
+        match router.resolve_among(name, &|entry| caller.may_use(entry.id(), entry.name())) {
+            Ok(entry) => entry.load(),
+            Err(problem) if problem.is(Code::NotFound) && caller.skills.is_none() => {
+                Err(why_missing(&router, name, problem))
+            }
+            Err(problem) => Err(problem),
+        }
+    }
+
+    /// Whether a skill is listed and routed to for this caller.
+    pub(crate) fn is_offered(&self, caller: &Caller, entry: &Entry<'_>) -> bool {
+        caller.may_use(entry.id(), entry.name()) && self.0.config.is_enabled(entry.id(), entry.name())
+    }
+}
+
+/// A skill that did not load has no name, but its folder usually has it.
+pub(crate) fn why_missing(router: &Router, name: &str, not_found: Problem) -> Problem {
+    let is_cause = |found: &FileProblem| {
+        found.severity == skillway_skill::Severity::Error
+            && found.path.parent().is_some_and(|folder| folder.ends_with(name))
+    };
+    router
+        .problems()
+        .into_iter()
+        .find(is_cause)
+        .map_or(not_found, |cause| Problem::from(cause).context(format!("`{name}` did not load")))
+}

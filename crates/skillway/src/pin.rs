@@ -1,0 +1,62 @@
+//! Fixes the skills of a run before it starts.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use skillway_engine::{Access, Bundle, Pinned, PlanStep};
+use skillway_router::Router;
+use skillway_skill::{Result, Skill};
+
+use crate::Runtime;
+use crate::library::why_missing;
+
+impl Runtime {
+    /// The chosen skills, under their ids, and all that they may lead to. Their files are not looked at.
+    pub(crate) fn gather(&self, router: &Router, chosen: Vec<Skill>) -> Result<IndexMap<String, Skill>> {
+        let mut skills: IndexMap<String, Skill> = chosen.into_iter().map(|skill| (skill.id.clone(), skill)).collect();
+        let mut next = 0;
+        while let Some((_, skill)) = skills.get_index(next) {
+            next += 1;
+            let references: Vec<_> = skillway_engine::references(&skill.contract).collect();
+            let mut found = Vec::new();
+            for (name, is_required) in references.into_iter().filter(|(name, _)| !skills.contains_key(*name)) {
+                match router
+                    .resolve(name)
+                    .map_err(|problem| why_missing(router, name, problem))
+                    .and_then(|entry| entry.load())
+                {
+                    Ok(other) => found.push((name.to_owned(), other)),
+                    Err(problem) if is_required => {
+                        return Err(problem.context(format!("`{}` uses `{name}`", skill.name)));
+                    }
+                    Err(problem) => self.warn(&format!("`{}` cannot fall back on `{name}`: {problem}", skill.name)),
+                }
+            }
+            skills.extend(found);
+        }
+        Ok(skills)
+    }
+
+    /// `steps` is `None` for a plan that will not run, whose files need no copy.
+    pub(crate) fn pin(&self, skills: IndexMap<String, Skill>, steps: Option<&[PlanStep]>) -> Result<Bundle> {
+        let is_flow = skills.len() > 1 || skills.values().any(|skill| !skill.contract.steps.is_empty());
+        let runs_script = steps.is_some_and(|steps| steps.iter().any(|step| step.script.is_some()));
+        let mut bundle = Bundle::default();
+        for (key, skill) in skills {
+            let overrides = self.0.config.overrides(&skill.id, &skill.name);
+            let mut pinned = Pinned::new(skill.clone(), None, overrides);
+            let depends_on_bytes = is_flow
+                || self.0.options.long_running
+                || pinned.writes()
+                || pinned.cache().is_some()
+                || pinned.overrides.confirm.is_some()
+                || !Access::requested_by(&skill.contract).is_empty();
+            if steps.is_some() && (runs_script || (skill.is_executable() && depends_on_bytes)) {
+                pinned.digest = Some(self.0.runners.snapshots.take(&skill)?);
+            }
+            bundle.0.insert(key, Arc::new(pinned));
+        }
+        bundle.check()?;
+        Ok(bundle)
+    }
+}

@@ -1,0 +1,106 @@
+//! The parts that every operation shares. Each operation has a module of its own.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use skillway_exec::{Runners, Snapshots};
+use skillway_router::Observer;
+use skillway_skill::{Code, Host, Problem, Result};
+use skillway_store::Store;
+use tokio::sync::OnceCell;
+
+use crate::driver::Pools;
+use crate::library::Library;
+use crate::{Config, state};
+
+#[derive(Clone, Default)]
+pub struct Options {
+    /// Folders and manifests. With none: the config's, else the project's and the user's usual folders.
+    pub skills: Vec<String>,
+    pub config: Option<PathBuf>,
+    /// The state folder, in place of `$SKILLWAY_HOME`.
+    pub home: Option<PathBuf>,
+    /// Where the project's skills are looked for, and the default workspace, in place of the process's own folder.
+    pub working_folder: Option<PathBuf>,
+    /// There is no workspace unless the config names one, as suits a server.
+    pub no_default_workspace: bool,
+    /// The agent whose folders, in whose order, are the default sources.
+    pub host: Option<Host>,
+    /// The process outlives edits to its skills, so every call runs from a snapshot.
+    pub long_running: bool,
+    /// Hears about downloads, indexing and warnings.
+    pub observer: Option<Observer>,
+}
+
+/// A library of skills and the state that goes with it. Cheap to clone; needs a Tokio runtime.
+#[derive(Clone)]
+pub struct Runtime(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub options: Options,
+    pub state: PathBuf,
+    pub config: Config,
+    pub workspace: Option<PathBuf>,
+    pub library: Library,
+    pub runners: Runners,
+    pub pools: Pools,
+    store: OnceCell<Store>,
+}
+
+impl Runtime {
+    /// Reads the config. Skills, the model and the database are opened when they are first needed.
+    pub fn open(options: Options) -> Result<Self> {
+        let state = state::open(options.home.clone())?;
+        let config = Config::find(options.config.clone(), &state)?;
+        let working_folder = std::path::absolute(options.working_folder.as_deref().unwrap_or(Path::new(".")))
+            .map_err(|error| Problem::io("open", Path::new("the working folder"), error))?;
+        let library = Library::new(&options, &config, &working_folder)?;
+        let workspace = config.workspace.clone().or((!options.no_default_workspace).then_some(working_folder));
+        let runners = Runners {
+            state: state.clone(),
+            limits: config.sandbox,
+            secrets: config.secrets.clone(),
+            snapshots: Snapshots::new(state.join(skillway_skill::SNAPSHOTS)),
+        };
+        let pools = Pools::new(config.pools);
+        Ok(Self(Arc::new(Shared {
+            options,
+            state,
+            config,
+            workspace,
+            library,
+            runners,
+            pools,
+            store: OnceCell::new(),
+        })))
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.0.config
+    }
+
+    pub fn state_folder(&self) -> &Path {
+        &self.0.state
+    }
+
+    pub(crate) fn warn(&self, text: &str) {
+        self.0.options.observer.iter().for_each(|observer| observer(skillway_router::Event::Warning(text)));
+    }
+
+    pub(crate) async fn store(&self) -> Result<&Store> {
+        self.0.store.get_or_try_init(|| Store::open(&self.0.state)).await
+    }
+
+    /// Runs work that reads files or computes for long, without holding up other calls.
+    pub(crate) async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let runtime = self.clone();
+        tokio::task::spawn_blocking(move || work(&runtime)).await.map_err(crashed)?
+    }
+}
+
+pub(crate) fn crashed(error: tokio::task::JoinError) -> Problem {
+    Problem::new(Code::Internal, error.to_string())
+}

@@ -1,0 +1,99 @@
+//! Begins a run.
+
+use jiff::Timestamp;
+use skillway_engine::{Caller, Consent, Entry, Event, Origin, PlanStep, Script};
+use skillway_skill::{Code, Duration, Object, Problem, Result};
+
+use crate::driver::Driver;
+use crate::planning::{Choice, Chosen};
+use crate::{Running, Runtime};
+
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(300);
+const LONGEST_REQUEST: usize = 1 << 20;
+
+#[derive(Clone, Debug)]
+pub enum Request {
+    /// Words to route, or with `skill` only to bind.
+    Ask {
+        request: String,
+        skill: Option<String>,
+    },
+    Run {
+        skill: String,
+        input: Object,
+    },
+    /// One of a plain skill's scripts.
+    Exec {
+        skill: String,
+        script: Script,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub struct Submission {
+    pub request: Request,
+    /// Confirms writes in advance. For words, that covers only a skill that they name or that a rule matched.
+    pub yes: bool,
+}
+
+impl Submission {
+    pub fn ask(request: impl Into<String>) -> Self {
+        Self { request: Request::Ask { request: request.into(), skill: None }, yes: false }
+    }
+
+    pub fn run(skill: impl Into<String>, input: Object) -> Self {
+        Self { request: Request::Run { skill: skill.into(), input }, yes: false }
+    }
+}
+
+impl Runtime {
+    /// Plans the request and sets it going. A request that cannot be planned is still a run, which ends with the reason.
+    pub async fn submit(&self, caller: &Caller, submission: Submission) -> Result<Running> {
+        let words = match &submission.request {
+            Request::Ask { request, .. } if request.len() > LONGEST_REQUEST => {
+                return Err(Problem::new(Code::TooLarge, "the request is longer than the limit of 1 MiB"));
+            }
+            Request::Ask { request, .. } => Some(request.clone()),
+            Request::Run { .. } | Request::Exec { .. } => None,
+        };
+        let origin = Origin {
+            caller: caller.clone(),
+            request: words,
+            yes: submission.yes,
+            sources: self.0.library.source_names(),
+            workspace: self.0.workspace.clone(),
+            timeout: self.0.config.request_timeout.unwrap_or(REQUEST_TIMEOUT),
+        };
+        let requested = Entry { at: Timestamp::now(), event: Event::Requested(origin) };
+        let (store, events) = tokio::join!(self.store(), self.opening(caller, submission));
+        Ok(Driver::begin(self, store?, requested)?.spawn(events))
+    }
+
+    /// The events that lead from a request to its plan, or to the reason that it has none.
+    pub(crate) async fn opening(&self, caller: &Caller, submission: Submission) -> Vec<Event> {
+        let mut events = Vec::new();
+        let last = self.planned(caller, submission, &mut events).await;
+        events.push(last.unwrap_or_else(|problem| Event::Abandoned { problem }));
+        events
+    }
+
+    async fn planned(&self, caller: &Caller, submission: Submission, events: &mut Vec<Event>) -> Result<Event> {
+        let consent = if submission.yes { Consent::All } else { Consent::None };
+        let step = PlanStep { consent, ..PlanStep::default() };
+        let chosen = match submission.request {
+            Request::Ask { request, skill } => {
+                match self.choose(caller, &request, skill.as_deref(), submission.yes, events).await? {
+                    Choice::Made(chosen) => chosen,
+                    Choice::NotMade(event) => return Ok(*event),
+                }
+            }
+            Request::Run { skill, input } => Chosen::one(self.skill(caller, &skill).await?, PlanStep { input, ..step }),
+            Request::Exec { skill, script } => {
+                Chosen::one(self.skill(caller, &skill).await?, PlanStep { script: Some(script), ..step })
+            }
+        };
+        let unmatched = chosen.unmatched.clone();
+        let (steps, skills) = self.arrange(caller, chosen, true).await?;
+        Ok(Event::Planned { steps, unmatched, skills })
+    }
+}
