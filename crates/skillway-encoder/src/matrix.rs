@@ -108,18 +108,18 @@ impl<'a> Matrix<'a> {
     pub(crate) fn multiply<K: Kernel>(&self, kernel: K, input: &[f32], scratch: &mut Quantised, output: &mut [f32]) {
         let width = self.width();
         scratch.fill(input, width);
-        let count = scratch.ranges.len();
+        let (count, mut products) = (scratch.ranges.len(), [[0; BLOCK]; 6]);
         for (number, block) in self.bytes.chunks_exact(BLOCK * width).enumerate() {
             let mut first = 0;
             while first < count {
                 let tile = Tile { matrix: self, block, column: number * BLOCK, input: scratch, first, width };
                 first += match count - first {
-                    1 => tile.multiply::<K, 1>(kernel, output),
-                    2 => tile.multiply::<K, 2>(kernel, output),
-                    3 => tile.multiply::<K, 3>(kernel, output),
-                    4 | 7 | 8 => tile.multiply::<K, 4>(kernel, output),
-                    5 | 9 | 10 => tile.multiply::<K, 5>(kernel, output),
-                    _ => tile.multiply::<K, 6>(kernel, output),
+                    1 => tile.multiply::<K, 1>(kernel, &mut products, output),
+                    2 => tile.multiply::<K, 2>(kernel, &mut products, output),
+                    3 => tile.multiply::<K, 3>(kernel, &mut products, output),
+                    4 | 7 | 8 => tile.multiply::<K, 4>(kernel, &mut products, output),
+                    5 | 9 | 10 => tile.multiply::<K, 5>(kernel, &mut products, output),
+                    _ => tile.multiply::<K, 6>(kernel, &mut products, output),
                 };
             }
         }
@@ -138,12 +138,18 @@ struct Tile<'a> {
 
 impl Tile<'_> {
     #[inline(always)]
-    fn multiply<K: Kernel, const N: usize>(&self, kernel: K, output: &mut [f32]) -> usize {
-        let products = kernel.tile::<N>(&self.input.bytes[self.first * self.width..][..N * self.width], self.block);
+    fn multiply<K: Kernel, const N: usize>(
+        &self,
+        kernel: K,
+        products: &mut [[i32; BLOCK]],
+        output: &mut [f32],
+    ) -> usize {
+        let products = products.first_chunk_mut::<N>().expect("no tile is larger");
+        kernel.tile(&self.input.bytes[self.first * self.width..][..N * self.width], self.block, products);
         let rows = self.matrix.rows();
         let columns = self.column..rows.min(self.column + BLOCK);
         let (steps, sums) = (&self.matrix.steps[columns.clone()], &self.matrix.sums[columns.clone()]);
-        for (vector, products) in (self.first..).zip(&products) {
+        for (vector, products) in (self.first..).zip(&*products) {
             let (lowest, step) = self.input.ranges[vector];
             let base = lowest + K::OFFSET * step;
             let output = &mut output[vector * rows..][columns.clone()];

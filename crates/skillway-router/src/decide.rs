@@ -159,8 +159,8 @@ fn confidence(ranking: &Ranking, span: usize) -> f32 {
         return 0.0;
     }
     let odds = match leader.similarity {
-        Some(_) => 8.0 * (fit - 0.25 * rivals) - 4.2,
-        None => 12.0 * (fit - 0.5 * rivals) - 1.9,
+        Some(_) => 8.0 * (fit - 0.25 * rivals - 0.06 * leader.head_start) - 3.75,
+        None => 20.0 * (fit - 0.5 * rivals - 0.06 * leader.head_start) - 2.3,
     };
     1.0 / (1.0 + (-odds).exp())
 }

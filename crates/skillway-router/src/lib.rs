@@ -16,6 +16,7 @@ mod compound;
 mod decide;
 mod direct;
 mod document;
+pub mod evaluation;
 mod index;
 mod models;
 mod options;

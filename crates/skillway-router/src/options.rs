@@ -27,7 +27,7 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { encoder: true, model: None, multilingual_model: None, match_threshold: 0.7, suggest_threshold: 0.2 }
+        Self { encoder: true, model: None, multilingual_model: None, match_threshold: 0.7, suggest_threshold: 0.25 }
     }
 }
 

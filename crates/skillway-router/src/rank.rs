@@ -20,6 +20,10 @@ const SHORTLIST: usize = 40;
 const SHORTLIST_PER_PART: usize = 6;
 /// From this cosine on, a request is another wording of an example.
 pub(crate) const PARAPHRASE: f32 = 0.75;
+/// The share of a score that comes from the part of the request that the skill fits best.
+const PART_SHARE: f32 = 0.4;
+/// What ten examples add to a skill's score on other skills' requests, and so what is taken off again.
+const HEAD_START: f32 = 0.21;
 const DEPRECATION: f32 = 0.12;
 /// The most that `specificity` moves a score, from 0 to 1.
 const SPECIFICITY: f32 = 0.08;
@@ -33,6 +37,8 @@ pub(crate) struct Scored {
     pub fits: Vec<f32>,
     /// What is added to a fit to give a score.
     pub standing: f32,
+    /// See [`head_start`].
+    pub head_start: f32,
     /// The cosine with the request.
     pub similarity: Option<f32>,
     /// The cosine with the nearest example.
@@ -180,19 +186,29 @@ fn score(index: &Index, query: &Query, slot: Slot, overlap: Overlap, closeness: 
         if span == 0 && against > 0.05 {
             warning = Some(warnings[at].text.clone());
         }
-        meaning.unwrap_or(0.0) + overlap.scores[span] + 1.0 * (example - PARAPHRASE).max(0.0) - against
+        meaning.unwrap_or(0.0) + overlap.scores[span] + (example - PARAPHRASE).max(0.0) - against
     };
     let fits: Vec<f32> = (0..query.spans()).map(&mut fit).collect();
 
     // Keyword scores are about a third the size of hybrid ones.
     let scale = if own.is_some() { 1.0 } else { 0.35 };
-    let taught = 0.22 * (index.statistics.mean_head_start - head_start(row));
+    let taught = HEAD_START * (index.statistics.mean_head_start - head_start(row));
     let deprecated = if entry.is_deprecated() { DEPRECATION } else { 0.0 };
     let standing = scale * (taught + SPECIFICITY * (row.specificity - 0.5) - deprecated);
     let best_part = fits[1..].iter().copied().reduce(f32::max).unwrap_or(fits[0]);
-    let share = 0.4;
-    let score = (1.0 - share) * fits[0] + share * best_part + standing;
-    Scored { slot, score, fits, standing, similarity: own.map(|own| own.whole), example, overlap, warning }
+
+    let score = (1.0 - PART_SHARE) * fits[0] + PART_SHARE * best_part + standing;
+    Scored {
+        slot,
+        score,
+        fits,
+        standing,
+        head_start: head_start(row),
+        similarity: own.map(|own| own.whole),
+        example,
+        overlap,
+        warning,
+    }
 }
 
 /// How much a `not_for` counts against its skill: by its own words in the request, and by being closer to the request

@@ -9,8 +9,8 @@ pub(crate) trait Kernel: Copy {
     /// Whether a fused multiply-add is one instruction.
     const FUSED: bool;
 
-    /// The dot products of `N` input vectors with each row of a block.
-    fn tile<const N: usize>(self, input: &[u8], block: &[i8]) -> [[i32; BLOCK]; N];
+    /// Writes the dot products of `N` input vectors with each row of a block.
+    fn tile<const N: usize>(self, input: &[u8], block: &[i8], products: &mut [[i32; BLOCK]; N]);
 }
 
 #[derive(Clone, Copy)]
@@ -21,8 +21,8 @@ impl Kernel for Portable {
     const FUSED: bool = cfg!(target_arch = "aarch64");
 
     #[inline(always)]
-    fn tile<const N: usize>(self, input: &[u8], block: &[i8]) -> [[i32; BLOCK]; N] {
-        let mut products = [[0; BLOCK]; N];
+    fn tile<const N: usize>(self, input: &[u8], block: &[i8], products: &mut [[i32; BLOCK]; N]) {
+        *products = [[0; BLOCK]; N];
         for (products, vector) in products.iter_mut().zip(input.chunks_exact(input.len() / N)) {
             for (four, group) in vector.as_chunks::<4>().0.iter().zip(block.as_chunks::<{ BLOCK * 4 }>().0) {
                 for (product, row) in products.iter_mut().zip(group.as_chunks::<4>().0) {
@@ -30,7 +30,6 @@ impl Kernel for Portable {
                 }
             }
         }
-        products
     }
 }
 
@@ -58,7 +57,7 @@ mod x86 {
         const FUSED: bool = true;
 
         #[inline(always)]
-        fn tile<const N: usize>(self, input: &[u8], block: &[i8]) -> [[i32; BLOCK]; N] {
+        fn tile<const N: usize>(self, input: &[u8], block: &[i8], products: &mut [[i32; BLOCK]; N]) {
             let width = input.len() / N;
             assert_eq!(block.len(), width * BLOCK);
             // SAFETY: `self` proves the instructions, and the assertion keeps every load inside the two slices.
@@ -77,7 +76,11 @@ mod x86 {
                         }
                     }
                 }
-                std::mem::transmute_copy(&sums)
+                for (products, sums) in products.iter_mut().zip(&sums) {
+                    for (part, sum) in sums.iter().enumerate() {
+                        _mm512_storeu_si512(products.as_mut_ptr().add(part * 16).cast(), *sum);
+                    }
+                }
             }
         }
     }
@@ -97,10 +100,9 @@ mod x86 {
         const FUSED: bool = true;
 
         #[inline(always)]
-        fn tile<const N: usize>(self, input: &[u8], block: &[i8]) -> [[i32; BLOCK]; N] {
+        fn tile<const N: usize>(self, input: &[u8], block: &[i8], products: &mut [[i32; BLOCK]; N]) {
             let width = input.len() / N;
             assert_eq!(block.len(), width * BLOCK);
-            let mut products = [[0; BLOCK]; N];
             for (vector, products) in products.iter_mut().enumerate() {
                 // SAFETY: `self` proves the instructions, and the assertion keeps every load inside the two slices.
                 unsafe {
@@ -118,7 +120,6 @@ mod x86 {
                     *products = std::mem::transmute::<[__m256i; 8], [i32; BLOCK]>(sums);
                 }
             }
-            products
         }
     }
 }
@@ -135,7 +136,9 @@ mod tests {
             let input: Vec<u8> = (0..3 * width).map(|_| if round == 0 { 0 } else { random.u8(..) }).collect();
             let block: Vec<i8> =
                 (0..BLOCK * width).map(|_| if round == 0 { -127 } else { random.i8(-127..) }).collect();
-            for (vector, products) in kernel.tile::<3>(&input, &block).iter().enumerate() {
+            let mut products = [[0; BLOCK]; 3];
+            kernel.tile(&input, &block, &mut products);
+            for (vector, products) in products.iter().enumerate() {
                 for (row, &product) in products.iter().enumerate() {
                     let term = |at: usize| {
                         let weight = block[at / 4 * BLOCK * 4 + row * 4 + at % 4];

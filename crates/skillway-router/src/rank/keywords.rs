@@ -8,6 +8,8 @@ use crate::text::terms::Kind;
 
 const SATURATION: f32 = 1.2;
 const LENGTH_PULL: f32 = 0.5;
+/// In a library smaller than this, a stop word may be rare by chance, and counts for less.
+const STOP_WORD_SKILLS: f32 = 50.0;
 /// The first pass reads the rarest terms' postings, up to this many. The rest only count for the shortlist.
 const POSTINGS_BUDGET: usize = 60_000;
 /// The rarest this many terms of a long request are used.
@@ -60,7 +62,13 @@ impl<'a> Keywords<'a> {
             };
             let length: usize = postings.iter().enumerate().map(having).sum();
             if length > 0 {
-                matched.push(Matched { term, postings, length, rarity: rarity(length as f32) / (count / 1.5).ln_1p() });
+                let trust = if found.kind == Kind::Stop { (count / STOP_WORD_SKILLS).min(1.0) } else { 1.0 };
+                matched.push(Matched {
+                    term,
+                    postings,
+                    length,
+                    rarity: trust * rarity(length as f32) / (count / 1.5).ln_1p(),
+                });
             }
         }
         matched.sort_by_key(|matched| matched.length);

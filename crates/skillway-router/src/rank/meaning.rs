@@ -14,6 +14,7 @@ use super::query::Query;
 use crate::index::vectors::MAX_TOKENS;
 
 const PHRASE_TOKENS: usize = 3;
+const PHRASE_SHARE: f32 = 0.65;
 /// A long request is read in this many passes, the last of them for its end.
 const MAX_PASSES: usize = 3;
 
@@ -72,12 +73,12 @@ impl Meaning {
     /// For each row of `matrix`.
     pub fn closeness(&self, matrix: &Matrix) -> Vec<Closeness> {
         let (products, rows, spans) = (matrix.dot(&self.vectors), matrix.rows(), self.phrases.len());
-        let share = 0.65;
+
         let closeness = |row: usize| {
             let blend = |(span, phrases): (usize, &Range<usize>)| {
                 let own = products[span * rows + row];
                 let closest = phrases.clone().map(|phrase| products[(spans + phrase) * rows + row]).reduce(f32::max);
-                (1.0 - share) * own + share * closest.unwrap_or(own)
+                (1.0 - PHRASE_SHARE) * own + PHRASE_SHARE * closest.unwrap_or(own)
             };
             Closeness { whole: products[row], spans: self.phrases.iter().enumerate().map(blend).collect() }
         };
