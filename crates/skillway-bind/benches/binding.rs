@@ -8,7 +8,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use jiff::Zoned;
+use jiff::ZonedDateTime;
 use serde_json::json;
 use skillway_bind::bind;
 use skillway_bind::score::Score;
@@ -17,7 +17,7 @@ use skillway_skill::Contract;
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 fn main() -> Result {
-    let now: Zoned = "2027-01-02T09:00:00Z[+00:00]".parse()?;
+    let now: ZonedDateTime = "2027-01-02T09:00:00Z[+00:00]".parse()?;
     if let Some(with_rule) = std::env::args().find_map(|arg| arg.strip_prefix("--first=")?.parse().ok()) {
         println!("{}", time(REQUEST, &contract(with_rule)?, &now).as_micros());
         return Ok(());
@@ -60,13 +60,13 @@ fn contract(with_rule: bool) -> Result<Contract> {
     Ok(serde_json::from_value(json!({"input_schema": schema, "examples": [example], "rules": rules}))?)
 }
 
-fn time(request: &str, contract: &Contract, now: &Zoned) -> Duration {
+fn time(request: &str, contract: &Contract, now: &ZonedDateTime) -> Duration {
     let start = Instant::now();
     black_box(bind(request, contract, now));
     start.elapsed()
 }
 
-fn measure_suite(name: &str, now: &Zoned) -> Result {
+fn measure_suite(name: &str, now: &ZonedDateTime) -> Result {
     let cases = suite::load(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/routing").join(name))?;
     for (part, held_out) in [("all", None), ("tuning", Some(false)), ("held out", Some(true))] {
         let (mut score, mut count) = (Score::default(), 0);

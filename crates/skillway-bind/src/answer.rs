@@ -1,6 +1,6 @@
 //! Reads the reply to a question.
 
-use jiff::Zoned;
+use jiff::ZonedDateTime;
 use skillway_skill::{Contract, Object};
 
 use crate::assign::{Assignment, Candidate, ENOUGH};
@@ -13,7 +13,13 @@ use crate::{Binding, How};
 /// Reads the reply to a [`question`](crate::question) about the `asked` fields.
 ///
 /// The result's `input` includes what was `known`, which an answer never changes; its `sources` are the answer's.
-pub fn bind_answer(answer: &str, contract: &Contract, known: &Object, asked: &[String], now: &Zoned) -> Binding {
+pub fn bind_answer(
+    answer: &str,
+    contract: &Contract,
+    known: &Object,
+    asked: &[String],
+    now: &ZonedDateTime,
+) -> Binding {
     let mut slots = Slot::all(contract);
 
     let needed: Vec<_> = slots.iter().filter(|slot| slot.needed).map(|slot| slot.name).collect();

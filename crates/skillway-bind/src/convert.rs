@@ -111,7 +111,9 @@ fn write_date(date: Date, slot: &Slot) -> String {
 /// JSON Schema's `time` and `date-time` need an offset, so they cannot be written for a zone that was only named.
 fn offset(request: &Request, moment: DateTime, zone: &Zone) -> Option<String> {
     match zone {
-        Zone::Callers => Some(moment.to_zoned(request.now.time_zone().clone()).ok()?.strftime("%:z").to_string()),
+        Zone::Callers => {
+            Some(moment.to_zoned_datetime(request.now.time_zone().clone()).ok()?.strftime("%:z").to_string())
+        }
         Zone::Offset(offset) => Some(offset.clone()),
         Zone::Named => None,
     }

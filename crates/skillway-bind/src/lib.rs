@@ -19,7 +19,7 @@ mod text;
 mod words;
 
 use indexmap::IndexMap;
-use jiff::Zoned;
+use jiff::ZonedDateTime;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use skillway_skill::{Contract, Object};
@@ -106,7 +106,7 @@ impl Binding {
 }
 
 /// Reads a skill's input out of a request. `now` carries the caller's time zone.
-pub fn bind(request: &str, contract: &Contract, now: &Zoned) -> Binding {
+pub fn bind(request: &str, contract: &Contract, now: &ZonedDateTime) -> Binding {
     let slots = Slot::all(contract);
     if slots.is_empty() {
         return Binding::default();

@@ -1,6 +1,6 @@
 //! Checks a value that someone else read out of a request.
 
-use jiff::Zoned;
+use jiff::ZonedDateTime;
 use serde_json::Value;
 use skillway_skill::Field;
 
@@ -13,7 +13,7 @@ use crate::slot::{Slot, Want};
 ///
 /// Words with several readings, such as `03/04/2027`, support none of them, and negated words support nothing but a
 /// flag that is off. The caller checks that the words are in the request and that the value meets the schema.
-pub fn supports(quote: &str, value: &Value, field_schema: &Value, now: &Zoned) -> bool {
+pub fn supports(quote: &str, value: &Value, field_schema: &Value, now: &ZonedDateTime) -> bool {
     holds(&Request::read(quote, now), value, "", field_schema)
 }
 

@@ -1,6 +1,6 @@
 //! From words to a plan: route the request, bind its parameters, and apply the rule gate.
 
-use jiff::Zoned;
+use jiff::ZonedDateTime;
 use serde::Serialize;
 use serde_json::{Value, json};
 use skillway_bind::Binding;
@@ -188,8 +188,8 @@ fn without_steps(event: Event, request: &str) -> Plan {
 }
 
 /// Now, where the caller is.
-pub(crate) fn local_time(caller: &Caller) -> Result<Zoned> {
-    let Some(zone) = &caller.context.timezone else { return Ok(Zoned::now()) };
+pub(crate) fn local_time(caller: &Caller) -> Result<ZonedDateTime> {
+    let Some(zone) = &caller.context.timezone else { return Ok(ZonedDateTime::now()) };
     (jiff::Timestamp::now().in_tz(zone))
         .map_err(|_| Problem::new(Code::InvalidRequest, format!("`{zone}` is not a time zone such as Asia/Shanghai")))
 }

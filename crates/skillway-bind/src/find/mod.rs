@@ -7,7 +7,7 @@ mod name;
 mod number;
 mod time;
 
-use jiff::Zoned;
+use jiff::ZonedDateTime;
 use jiff::civil::{Date, Time};
 use serde_json::Value;
 
@@ -68,11 +68,11 @@ pub struct Request<'a> {
     pub literal: Vec<bool>,
     /// Tokens inside quotation marks or JSON, and literal ones: not words that the person says to us.
     pub quoted: Vec<bool>,
-    pub now: &'a Zoned,
+    pub now: &'a ZonedDateTime,
 }
 
 impl<'a> Request<'a> {
-    pub fn read(source: &'a str, now: &'a Zoned) -> Self {
+    pub fn read(source: &'a str, now: &'a ZonedDateTime) -> Self {
         let text = Text::new(source);
         let mut spans = literals(&text, now);
         let mut literal = vec![false; text.len()];
@@ -143,7 +143,7 @@ impl<'a> Request<'a> {
 const LONGEST_LITERAL: usize = 1000;
 
 /// One pass from left to right, in which the first finder to match takes the tokens.
-fn literals(text: &Text, now: &Zoned) -> Vec<Span> {
+fn literals(text: &Text, now: &ZonedDateTime) -> Vec<Span> {
     let (mut calendar, stated) = date::Calendar::new(text, now.date());
     let mut spans = Vec::new();
     let mut at = 0;

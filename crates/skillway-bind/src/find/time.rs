@@ -1,7 +1,7 @@
 //! Times of day and lengths of time.
 
 use jiff::civil::Time;
-use jiff::{SignedDuration, Zoned};
+use jiff::{SignedDuration, ZonedDateTime};
 
 use super::number::{number, whole};
 use super::{Kind, Span};
@@ -163,7 +163,7 @@ fn zone(text: &Text, start: usize, at: usize) -> (Zone, usize) {
 }
 
 /// "In 20 minutes" and "两小时前", as a moment and as a time of day.
-pub fn from_now(text: &Text, spans: &[Span], now: &Zoned) -> Vec<Span> {
+pub fn from_now(text: &Text, spans: &[Span], now: &ZonedDateTime) -> Vec<Span> {
     let moment = |span: &Span| {
         let Kind::Duration(count, unit) = span.kind else { return None };
         let Tokens { start, end } = span.tokens;

@@ -6,12 +6,12 @@ mod requests;
 mod suite;
 mod values;
 
-use jiff::Zoned;
+use jiff::ZonedDateTime;
 use serde_json::{Value, json};
 use skillway_skill::Contract;
 
 /// A Wednesday, eight hours ahead of UTC.
-fn now() -> Zoned {
+fn now() -> ZonedDateTime {
     "2027-01-06T09:00:00+08:00[+08:00]".parse().unwrap()
 }
 

@@ -37,7 +37,7 @@ impl Runs {
 fn row(run: &RunSummary) -> Vec<String> {
     vec![
         dim(&run.trace_id),
-        run.started_at.to_zoned(jiff::tz::TimeZone::system()).strftime("%F %T").to_string(),
+        run.started_at.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%F %T").to_string(),
         safe(&run.caller),
         bold(run.skill.as_deref().unwrap_or("-")),
         envelope::status(run.status),

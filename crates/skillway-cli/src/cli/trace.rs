@@ -22,7 +22,7 @@ fn text(trace: &Trace) -> String {
             clip(&detail(&entry.event), 160),
         ]
     });
-    let began = began.to_zoned(jiff::tz::TimeZone::system()).strftime("%F %T %Z").to_string();
+    let began = began.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%F %T %Z").to_string();
     let mut text = format!("{} {}\n{}", bold(&trace.trace_id), dim(began), table(timeline));
     if trace.steps.len() > 1 {
         let states = trace.steps.iter().map(|step| {
