@@ -76,5 +76,5 @@ fn commit_analysis() {
         git(&["commit", "-m", subject]);
     }
     let envelope = user.json(&["ask", "Summarise the git commits from the last 21 days"]);
-    assert_eq!(envelope["data"]["total"], json!(2), "{envelope}");
+    assert_eq!(envelope["data"]["commits"], json!(2), "{envelope}");
 }

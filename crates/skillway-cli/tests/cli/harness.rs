@@ -112,6 +112,32 @@ impl User {
         self.write(&format!("skills/{name}/main.sh"), script);
     }
 
+    /// A trusted skill that adds its input to the file `out/NAME` as a line, and then runs `script`.
+    pub fn writing_skill(&self, name: &str, script: &str, contract: &str) {
+        let out = self.path("out");
+        fs::create_dir_all(&out).unwrap();
+        let script = format!("echo \"$(cat)\" >> {}/{name}\n{script}", out.display());
+        self.shell_skill(name, &script, &format!("permissions: {{write: [{out:?}]}}\n{contract}"));
+        assert_eq!(self.run(&["trust", name, "--yes"]).status, 0);
+    }
+
+    /// How many times a [`Self::writing_skill`] has run.
+    pub fn writes(&self, name: &str) -> usize {
+        self.read(&format!("out/{name}")).lines().count()
+    }
+
+    /// A run's events of one type.
+    pub fn events(&self, envelope: &Value, kind: &str) -> Vec<Value> {
+        let trace = self.json(&["trace", trace_id(envelope)]);
+        trace["events"].as_array().unwrap().iter().filter(|event| event["type"] == kind).cloned().collect()
+    }
+
+    /// Whether any byte of the state folder spells `text`.
+    pub fn state_holds(&self, text: &str) -> bool {
+        let found = Command::new("grep").args(["-rqaF", "--", text]).arg(self.path("state")).status();
+        found.unwrap().success()
+    }
+
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_skillway"));
         for source in &self.sources {

@@ -54,8 +54,9 @@ impl Run {
                     self.fail(at, Failure::refused(Code::InvalidInput, message));
                 }
             }
-            (Event::Answered { input, open, .. }, Phase::Waiting(Wait::Input(_))) => {
+            (Event::Answered { input, sources, open, .. }, Phase::Waiting(Wait::Input(_))) => {
                 node.input.clone_from(input);
+                node.sources.push(sources.clone());
                 match open {
                     Some(question) => self.wait(at, Wait::Input(question.clone())),
                     None => self.queue(at, None),

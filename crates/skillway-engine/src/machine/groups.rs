@@ -65,6 +65,7 @@ impl Run {
         self.link(children.clone(), steps.iter().map(|step| (step.id.as_str(), &step.after)));
         for (child, step) in children.zip(steps) {
             let node = &mut self.nodes[child];
+            node.sources.push(step.sources);
             (node.skill, node.input, node.consent) =
                 (self.bundle.get(&step.skill).ok().cloned(), step.input, step.consent);
         }

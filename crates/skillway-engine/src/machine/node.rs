@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use serde_json::Value;
 use skillway_skill::{Object, Scope};
 
 use crate::{Approval, Consent, Failure, Instructions, Pinned, PlanStep, Proposal, Question, Success};
@@ -86,6 +87,8 @@ pub(super) struct Node {
     pub skill: Option<Arc<Pinned>>,
     /// As given, before defaults and paths.
     pub input: Object,
+    /// The words that gave the input, from the request and from each answer.
+    pub sources: Vec<Value>,
     /// As admitted.
     pub bound_input: Option<Object>,
     pub variables: Object,
@@ -125,6 +128,7 @@ impl Node {
             dependents: Vec::new(),
             skill: None,
             input: Object::new(),
+            sources: Vec::new(),
             bound_input: None,
             variables: Object::new(),
             paths: Vec::new(),

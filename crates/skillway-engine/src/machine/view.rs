@@ -169,6 +169,11 @@ impl Run {
             for input in [&node.input].into_iter().chain(&node.bound_input) {
                 redactor.hide_sensitive(contract.input_schema.as_ref(), || input.clone().into());
             }
+            // The request may have spelled the value another way than it was bound.
+            let sensitive = contract.input_schema.iter().flat_map(Schema::fields).filter(|field| field.is_sensitive());
+            for field in sensitive {
+                node.sources.iter().for_each(|sources| redactor.hide_all(&sources[field.name]["words"]));
+            }
             if let Some(success) = node.success().filter(|_| outputs) {
                 redactor.hide_sensitive(contract.output_schema.as_ref(), || success.data.clone());
             }

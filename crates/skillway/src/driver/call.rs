@@ -6,8 +6,8 @@ use std::time::Instant;
 use jiff::Timestamp;
 use serde_json::json;
 use skillway_engine::{
-    Access, Action, Admission, Admitted, BoundCall, Breaker, Call, Caller, Event, Facts, Failure, Grant, Instructions,
-    Outcome, Question, Redactor, Run, Success, Unbound, admit, verify,
+    Access, Action, Admission, Admitted, BoundCall, Breaker, Call, Caller, Cause, Event, Facts, Failure, Grant,
+    Instructions, Outcome, Question, Redactor, Run, Success, Unbound, admit, verify,
 };
 use skillway_exec::{Attempt, Workspace};
 use skillway_skill::{Code, Problem, Result};
@@ -184,10 +184,13 @@ impl CallContext {
         let (call, now) = (admitted.call(), Timestamp::now());
         let is_last = |failure: &&Failure| call.retry_at(failure, now).is_none();
         let fault = result.as_ref().err().filter(|failure| failure.is_fault()).filter(is_last);
+        // A skill's own final error shows that it is working as well as a success does.
+        let answered =
+            result.as_ref().err().is_none_or(|failure| failure.cause == Cause::Reported && !failure.is_fault());
         let bookkeeping = async {
             match (call.breaker_key(), &result) {
                 (Some(key), _) if fault.is_some() => self.store.count_fault(&key, now).await?,
-                (Some(key), Ok(_)) if breaker.faults > 0 => self.store.reset_breaker(&key).await?,
+                (Some(key), _) if breaker.faults > 0 && answered => self.store.reset_breaker(&key).await?,
                 _ => {}
             }
             let (Some(cache), Ok(success)) = (cache, &result) else { return Ok(()) };
