@@ -2,12 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use rayon::prelude::*;
 use serde::Serialize;
+use skillway_skill::Result;
 
-use crate::{Candidate, Chosen, Decision, Route, Settings};
+use crate::text::language::is_foreign;
+use crate::{Candidate, Chosen, Decision, Route, RouteOptions, Router, Settings, Wait};
 
 /// How many candidates a route needs to be scored.
-pub const DEPTH: usize = 5;
+const DEPTH: usize = 5;
 const LISTED: usize = 10;
 /// In tuning, a wrong `match` costs as much as this many right ones gain.
 const WRONG_MATCH_COST: f64 = 2.0;
@@ -117,9 +120,23 @@ impl Tried<'_> {
     }
 }
 
+impl Router {
+    /// Routes the cases on all cores.
+    pub fn evaluate(&self, cases: &[Case], options: &RouteOptions) -> Result<Report> {
+        // Encoding the library uses the same threads, so it must not start from one of them.
+        if options.wait == Wait::UntilReady {
+            let (foreign, english): (Vec<&Case>, Vec<&Case>) = cases.iter().partition(|case| is_foreign(&case.request));
+            self.ready(!english.is_empty(), !foreign.is_empty());
+        }
+        let options = RouteOptions { top: DEPTH, wait: Wait::Never, ..*options };
+        let routes: Vec<Route> =
+            cases.par_iter().map(|case| self.route(&case.request, &options)).collect::<Result<_>>()?;
+        Ok(Report::new(cases, &routes, &self.options().settings))
+    }
+}
+
 impl Report {
-    /// `routes` has one for each case.
-    pub fn new(cases: &[Case], routes: &[Route], settings: &Settings) -> Self {
+    fn new(cases: &[Case], routes: &[Route], settings: &Settings) -> Self {
         let tried: Vec<Tried> = cases.iter().zip(routes).map(|(case, route)| Tried { case, route }).collect();
         let (positive, negative): (Vec<&Tried>, Vec<&Tried>) = tried.iter().partition(|one| one.is_positive());
         let mean = |sum: f64| (!positive.is_empty()).then(|| sum / positive.len() as f64);

@@ -39,9 +39,12 @@ pub(crate) struct Member {
     origin: u64,
 }
 
+#[derive(Clone)]
 pub(crate) struct Index {
     pub folder: PathBuf,
     pub segments: Vec<Arc<Segment>>,
+    /// How many of them hold the library's files. The rest hold taught copies.
+    own_segments: usize,
     /// Each segment's first slot, and then the number of slots.
     pub starts: Vec<Slot>,
     /// In the order of the scan.
@@ -58,7 +61,7 @@ pub(crate) struct Index {
 }
 
 /// Of the ranked rows.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Statistics {
     pub count: usize,
     pub foreign: usize,
@@ -75,6 +78,11 @@ pub(crate) struct Statistics {
 /// How much a skill's examples raise its score on requests that are not for it, from 0 with none to 1 with ten.
 pub(crate) fn head_start(row: &Row) -> f32 {
     if row.examples == 0 { 0.0 } else { (row.examples as f32).ln_1p() / 11f32.ln() }
+}
+
+pub(crate) fn folder(options: &RouterOptions) -> PathBuf {
+    let name = hash(&(FORMAT, env!("CARGO_PKG_VERSION"), &options.sources));
+    options.cache_dir.join("index").join(format!("{name:016x}"))
 }
 
 pub(crate) struct Scanned {
@@ -102,8 +110,7 @@ impl Index {
     /// With `previous`, a skill whose file no longer loads stays as it was there.
     pub fn open(options: &RouterOptions, scanned: Scanned, previous: Option<&Index>) -> Result<Self> {
         let Scanned { files, wanted, problems, fingerprint } = scanned;
-        let name = hash(&(FORMAT, env!("CARGO_PKG_VERSION"), &options.sources));
-        let folder = options.cache_dir.join("index").join(format!("{name:016x}"));
+        let folder = folder(options);
         let known = previous.map_or(&[][..], |previous| &previous.segments);
         let shelf = Shelf { folder: folder.clone(), observer: &options.observer, hurry: options.hurry, known };
         let work = |file: usize| match options.sources[files[file].source] {
@@ -125,6 +132,7 @@ impl Index {
         let mut index = Self {
             folder,
             segments: Vec::new(),
+            own_segments: 0,
             starts: vec![0],
             members: Vec::with_capacity(files.len()),
             ranked: Vec::new(),
@@ -152,10 +160,30 @@ impl Index {
             index.keep_last_good(previous, &broken);
         }
         index.hide_namesakes();
-        index.rank_members();
-        teaching::apply(&mut index, options, &Shelf { folder: shelf.folder.join("taught"), ..shelf })?;
-        index.statistics = index.count();
-        Ok(index)
+        index.own_segments = index.segments.len();
+        index.teach(options, known)
+    }
+
+    /// The same library under the lessons of `options`.
+    pub fn retaught(&self, options: &RouterOptions) -> Result<Self> {
+        let mut index = self.clone();
+        index.segments.truncate(self.own_segments);
+        index.starts.truncate(self.own_segments + 1);
+        index.ranked.truncate(self.starts[self.own_segments] as usize);
+        index.teach(options, &self.segments)
+    }
+
+    fn teach(mut self, options: &RouterOptions, known: &[Arc<Segment>]) -> Result<Self> {
+        self.rank_members();
+        // Apart, so that a router with no lessons does not clear away the segments of one that has some.
+        let folder = self.folder.join(if options.lessons.is_empty() { "configured" } else { "taught" });
+        teaching::apply(
+            &mut self,
+            options,
+            &Shelf { folder, observer: &options.observer, hurry: options.hurry, known },
+        )?;
+        self.statistics = self.count();
+        Ok(self)
     }
 
     /// Takes in the segments that hold something wanted, and renumbers the places to match.

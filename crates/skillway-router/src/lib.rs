@@ -30,6 +30,7 @@ pub use index::Entry;
 pub use options::{Event, Filter, Lesson, Observer, RouteOptions, RouterOptions, Settings, Stage, Wait};
 pub use route::{Candidate, Chosen, Decision, Route, Semantic};
 pub use router::{MAX_REQUEST_BYTES, Router};
+pub use text::language::is_foreign;
 
 /// The keys of terms, texts and files. They are stored, so they must be the same in every process.
 fn hash(value: &(impl std::hash::Hash + ?Sized)) -> u64 {

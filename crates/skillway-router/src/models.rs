@@ -44,7 +44,7 @@ pub(crate) struct Models {
 pub(crate) struct Readings([OnceLock<Vectors>; 3]);
 
 impl Models {
-    pub fn failure(&self, reader: Reader) -> Option<String> {
+    fn failure(&self, reader: Reader) -> Option<String> {
         let failure = self.failures[reader.model()].lock().unwrap_or_else(PoisonError::into_inner);
         failure.as_ref().filter(|(when, _)| when.elapsed() < RETRY_AFTER).map(|(_, why)| why.clone())
     }
@@ -91,6 +91,23 @@ impl Router {
         } else {
             Reader::English
         }
+    }
+
+    /// Waits for all that English or other requests need. Returns why a model could not be had, if so.
+    pub(crate) fn ready(&self, english: bool, foreign: bool) -> Option<String> {
+        let mut failure = None;
+        for reader in
+            [english.then(|| self.reader(false)), foreign.then_some(Reader::Multilingual)].into_iter().flatten()
+        {
+            if self.vectors(reader, Wait::UntilReady).is_err() {
+                failure = failure.or(self.0.models.failure(reader));
+            }
+        }
+        if english && self.reader(false) == Reader::English && self.index().statistics.foreign > 0 {
+            // It is only there when the multilingual model already is.
+            let _ = self.vectors(Reader::Bridge, Wait::UntilReady);
+        }
+        failure
     }
 
     pub(crate) fn vectors(&self, reader: Reader, wait: Wait) -> Result<&Vectors, Semantic> {

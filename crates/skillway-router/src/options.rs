@@ -1,6 +1,7 @@
 //! What a caller can set.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -8,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use skillway_skill::{Code, Problem, Result, Source};
 
 use crate::Entry;
+use crate::index::{folder, lock_file};
 
 /// The config's `[routing]` table.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -98,6 +100,12 @@ impl RouterOptions {
             hurry: false,
             observer: Arc::new(|_| {}),
         }
+    }
+
+    /// The right to be the one process that indexes this library in the background, until the file is dropped.
+    /// `None` if another has it.
+    pub fn claim_background_work(&self) -> Option<File> {
+        lock_file(&folder(self).join("background.lock")).filter(|file| file.try_lock().is_ok())
     }
 }
 

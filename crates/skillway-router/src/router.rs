@@ -1,14 +1,13 @@
 //! The router's life: opening, refreshing, and the catalog.
 
-use std::fs::File;
 use std::sync::{Arc, OnceLock};
 
 use skillway_skill::{Code, FileProblem, Problem, Result};
 
 use crate::direct::Direct;
-use crate::index::{Index, Scanned, lock_file};
-use crate::models::{Models, Reader, Readings};
-use crate::{Entry, Lesson, RouterOptions, Semantic, Wait, hash};
+use crate::index::{Index, Scanned};
+use crate::models::{Models, Readings};
+use crate::{Entry, Lesson, RouterOptions, hash};
 
 pub const MAX_REQUEST_BYTES: usize = 1 << 20;
 
@@ -43,17 +42,20 @@ impl Router {
         if scanned.fingerprint == self.index().fingerprint && !self.is_behind() {
             return Ok(None);
         }
-        self.reopen(self.options().clone(), scanned).map(Some)
+        let index = Index::open(self.options(), scanned, Some(self.index()))?;
+        Ok(Some(Self::new(self.options().clone(), index, self.0.models.clone())))
     }
 
-    /// A refreshed router with these lessons in place of its own.
+    /// The same library with these lessons in place of its own.
     pub fn with_lessons(&self, lessons: Vec<Lesson>) -> Result<Self> {
-        self.reopen(RouterOptions { lessons, ..self.options().clone() }, Scanned::new(&self.options().sources))
+        let options = RouterOptions { lessons, ..self.options().clone() };
+        let index = self.index().retaught(&options)?;
+        Ok(Self::new(options, index, self.0.models.clone()))
     }
 
-    fn reopen(&self, options: RouterOptions, scanned: Scanned) -> Result<Self> {
-        let index = Index::open(&options, scanned, Some(self.index()))?;
-        Ok(Self::new(options, index, self.0.models.clone()))
+    /// Whether one is a clone of the other.
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
     }
 
     pub fn options(&self) -> &RouterOptions {
@@ -72,23 +74,7 @@ impl Router {
     /// Downloads the model that the library needs and encodes the library. `multilingual` does the same for requests
     /// that are not in English. Fails when a model cannot be had.
     pub fn prepare(&self, multilingual: bool) -> Result<()> {
-        let usual = self.reader(false);
-        for reader in [Some(usual), multilingual.then_some(Reader::Multilingual)].into_iter().flatten() {
-            if let Err(Semantic::Unavailable) = self.vectors(reader, Wait::UntilReady) {
-                return Err(Problem::new(Code::Unavailable, self.0.models.failure(reader).unwrap_or_default()));
-            }
-        }
-        if usual == Reader::English && self.index().statistics.foreign > 0 {
-            // It is only there when the multilingual model already is.
-            let _ = self.vectors(Reader::Bridge, Wait::UntilReady);
-        }
-        Ok(())
-    }
-
-    /// The right to be the one process that updates this library in the background, until the file is dropped.
-    /// `None` if another has it.
-    pub fn claim_background_work(&self) -> Option<File> {
-        lock_file(&self.index().folder.join("background.lock")).filter(|file| file.try_lock().is_ok())
+        self.ready(true, multilingual).map_or(Ok(()), |why| Err(Problem::new(Code::Unavailable, why)))
     }
 
     /// The skills in the order of their sources, without those that an earlier source hides.

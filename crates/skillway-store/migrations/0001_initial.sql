@@ -59,3 +59,13 @@ CREATE TABLE cached_results (
     expires_at BIGINT NOT NULL
 );
 CREATE INDEX cached_results_by_expiry ON cached_results (expires_at);
+
+-- What people have taught the router. With no skill, none should take the request.
+CREATE TABLE feedback (
+    id BIGINT PRIMARY KEY,
+    at BIGINT NOT NULL,
+    caller TEXT NOT NULL,
+    request TEXT NOT NULL,
+    skill TEXT,
+    skill_id TEXT
+);

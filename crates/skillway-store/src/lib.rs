@@ -2,11 +2,13 @@
 
 mod cache;
 mod connect;
+mod feedback;
 mod grants;
 mod guards;
 mod journal;
 
 pub use cache::Cached;
+pub use feedback::Feedback;
 use jiff::Timestamp;
 pub use journal::{Durability, RunFilter, RunSummary};
 use skillway_skill::{Code, Problem, Result};

@@ -15,6 +15,8 @@
 mod config;
 mod decide;
 mod driver;
+mod evaluation;
+mod feedback;
 mod history;
 mod library;
 mod pin;
@@ -28,9 +30,11 @@ mod trust;
 pub use config::Config;
 pub use decide::Decision;
 pub use driver::Running;
+pub use feedback::Subject;
 pub use history::Trace;
 pub use library::{Listing, SkillDetails, SkillSummary};
 pub use planning::{Plan, PlannedStep};
+pub use routing::Indexed;
 pub use runtime::{Options, Runtime};
 pub use skillway_engine::{
     Access, Action, Caller, Context, Entry, Envelope, Event, Grant, Outcome, Proposal, Script, Status, StepState,
@@ -39,6 +43,6 @@ pub use skillway_engine::{
 pub use skillway_router as router;
 pub use skillway_skill as skill;
 pub use skillway_skill::{Code, Object, Problem, Result, Skill};
-pub use skillway_store::{RunFilter, RunSummary};
+pub use skillway_store::{Feedback, RunFilter, RunSummary};
 pub use submit::{Request, Submission};
 pub use trust::GrantStatus;

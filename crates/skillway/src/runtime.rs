@@ -28,6 +28,8 @@ pub struct Options {
     pub host: Option<Host>,
     /// The process outlives edits to its skills, so every call runs from a snapshot.
     pub long_running: bool,
+    /// Never wait for a download or a large index: route with what is there, as a prompt hook must.
+    pub hurry: bool,
     /// Hears about downloads, indexing and warnings.
     pub observer: Option<Observer>,
 }
@@ -42,6 +44,7 @@ pub(crate) struct Shared {
     pub config: Config,
     pub workspace: Option<PathBuf>,
     pub library: Library,
+    pub lessons: crate::feedback::Lessons,
     pub runners: Runners,
     pub pools: Pools,
     store: OnceCell<Store>,
@@ -69,6 +72,7 @@ impl Runtime {
             config,
             workspace,
             library,
+            lessons: Default::default(),
             runners,
             pools,
             store: OnceCell::new(),

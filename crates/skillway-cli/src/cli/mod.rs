@@ -4,6 +4,9 @@ mod batch;
 mod conversation;
 mod decide;
 mod envelope;
+mod eval;
+mod feedback;
+mod index;
 mod list;
 mod plan;
 mod progress;
@@ -49,6 +52,12 @@ enum Command {
     Show(list::Show),
     /// Say which skills fit a request, and why
     Route(route::Route),
+    /// Teach the router which skill a request is for; list or undo what it was taught
+    Feedback(feedback::Feedback),
+    /// Measure routing on requests whose right skill is known
+    Eval(eval::Eval),
+    /// Fetch the routing model and index the skills now, so that no request has to wait
+    Index(index::Index),
     /// Show what `ask` would run, without running it
     Plan(plan::Plan),
     /// Answer a request: pick the skill, fill its parameters and run it
@@ -77,6 +86,9 @@ impl Command {
             Self::List => list::list(session).await,
             Self::Show(show) => show.run(session).await,
             Self::Route(route) => route.run(session).await,
+            Self::Feedback(feedback) => feedback.run(session).await,
+            Self::Eval(eval) => eval.run(session).await,
+            Self::Index(index) => index.run(session).await,
             Self::Plan(plan) => plan.run(session).await,
             Self::Ask(ask) => ask.run(session).await,
             Self::Run(run) => run.run(session).await,

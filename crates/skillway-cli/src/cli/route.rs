@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use skillway::Result;
-use skillway::router::Decision;
+use skillway::router::{Decision, Semantic};
 
 use super::batch;
 use super::session::Session;
@@ -43,7 +43,13 @@ fn text(route: &skillway::router::Route) -> String {
     let rows = route.candidates.iter().map(|candidate| {
         vec![format!("  {}", bold(&candidate.name)), format!("{:.2}", candidate.score), dim(clip(&candidate.why, 100))]
     });
-    format!("{decision} {}\n{}", dim(format!("(confidence {:.2})", route.confidence)), table(rows))
-        .trim_end()
-        .to_owned()
+    let tied = if route.tied && route.decision == Decision::Suggest { "; the first two fit equally well" } else { "" };
+    let keywords = matches!(route.encoder, Semantic::Unavailable | Semantic::Pending).then_some("; keywords only");
+    format!(
+        "{decision} {}\n{}",
+        dim(format!("(confidence {:.2}{tied}{})", route.confidence, keywords.unwrap_or_default())),
+        table(rows)
+    )
+    .trim_end()
+    .to_owned()
 }

@@ -7,5 +7,7 @@ mod failures;
 mod harness;
 mod library;
 mod permissions;
+mod routing;
+mod routing_accuracy;
 mod run;
 mod values;

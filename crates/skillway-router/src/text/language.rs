@@ -16,7 +16,7 @@ const CHINESE_SMALL_TALK: &str = "早上好 晚上好 下午好 没问题 辛苦
     收到 是的 不用 哈哈 非常 在吗 好 嗯 行 对 了 啊 吧 吗 你 您 请 呀";
 
 /// Whether so much of the text is not English that the English model would misread it.
-pub(crate) fn is_foreign(text: &str) -> bool {
+pub fn is_foreign(text: &str) -> bool {
     let (mut english, mut foreign) = (0.0, 0.0);
     let (mut english_markers, mut foreign_markers) = (0, 0);
     for word in words(head(text, 2048)) {

@@ -111,8 +111,8 @@ fn in_a_hurry_only_a_few_changes_are_read() {
     assert!(hurried().is_behind());
     assert_eq!(hurried().resolve("s1").unwrap().description(), "Handles topic1");
 
-    let claim = hurried().claim_background_work();
-    assert!(claim.is_some() && hurried().claim_background_work().is_none());
+    let claim = library.options().claim_background_work();
+    assert!(claim.is_some() && library.options().claim_background_work().is_none());
 }
 
 #[test]
