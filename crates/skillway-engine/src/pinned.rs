@@ -135,6 +135,21 @@ impl Bundle {
         (self.0.get(reference)).ok_or_else(|| Problem::new(Code::NotFound, format!("no skill is named `{reference}`")))
     }
 
+    /// Whether the skill, or any step under it, is a write.
+    pub(crate) fn may_write(&self, pinned: &Pinned) -> bool {
+        let mut seen = std::collections::HashSet::new();
+        let mut pending = vec![pinned];
+        while let Some(next) = pending.pop() {
+            let steps = &next.contract().steps;
+            if next.writes() || steps.iter().any(|step| step.run.is_some() && next.inline(step).writes()) {
+                return true;
+            }
+            let names = steps.iter().flat_map(|step| &step.skill).filter(|name| seen.insert(*name));
+            pending.extend(names.filter_map(|name| self.0.get(name)).map(|inner| &**inner));
+        }
+        false
+    }
+
     /// Fails when a step or need is missing or leads back to its own skill, so that no flow stops halfway for it.
     pub fn check(&self) -> Result<()> {
         let mut heights = IndexMap::new();

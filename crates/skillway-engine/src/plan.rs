@@ -43,7 +43,7 @@ pub struct PlanStep {
     pub arguments: String,
     pub script: Option<Script>,
     pub consent: Consent,
-    /// The request put it after the step before it, as in "and then".
+    /// The request put it after the steps before it, as in "and then".
     pub follows: bool,
     /// It is in the plan only because another step needs it.
     pub implied: bool,
@@ -90,10 +90,11 @@ pub fn order(mut steps: Vec<PlanStep>, bundle: &Bundle) -> Result<Vec<PlanStep>>
         after[at]
             .extend((0..skills.len()).filter(|&other| other != at && is_named(skills[other], &skill.contract().after)));
     }
-    // The request's own order holds only where it does not contradict the contracts.
-    for at in (1..requested).filter(|&at| steps[at].follows) {
-        if !waits_for(&after, at - 1, at) {
-            after[at].push(at - 1);
+    // A write keeps its place in the request, as does a part after "then", unless the contracts say otherwise.
+    for (at, earlier) in (1..requested).flat_map(|at| (0..at).map(move |earlier| (at, earlier))) {
+        let is_ordered = steps[at].follows || bundle.may_write(skills[at]) || bundle.may_write(skills[earlier]);
+        if is_ordered && !waits_for(&after, earlier, at) {
+            after[at].push(earlier);
         }
     }
     if let Some(at) = (0..steps.len()).find(|&at| waits_for(&after, at, at)) {

@@ -17,6 +17,8 @@ const MAX_COMPOUND_BYTES: usize = 2_000;
 pub struct Part {
     pub text: String,
     pub route: Route,
+    /// The request puts it after the parts before it, as "and then" does.
+    pub follows: bool,
 }
 
 struct Task {
@@ -38,7 +40,7 @@ impl Router {
     /// is a part whose decision is `none`.
     pub fn route_parts(&self, request: &str, options: &RouteOptions) -> Result<Vec<Part>> {
         let request = check(request)?;
-        let whole = Part { text: request.to_owned(), route: self.route(request, options)? };
+        let whole = Part { text: request.to_owned(), route: self.route(request, options)?, follows: false };
         // A rule or a leading `/name` claims the whole text, whatever follows.
         let claimed = request.starts_with(['/', '$']) || whole.route.chosen == crate::Chosen::Rule;
         let clauses = if request.len() > MAX_COMPOUND_BYTES { Vec::new() } else { tasks(request) };
@@ -60,7 +62,14 @@ impl Router {
         if tasks.len() == 1 || (claimed && !all_match) || tasks.iter().all(|task| task.skill().is_none()) {
             return Ok(vec![whole]);
         }
-        Ok(tasks.into_iter().map(|task| Part { text: request[task.range].to_owned(), route: task.route }).collect())
+        Ok(tasks
+            .into_iter()
+            .map(|task| Part {
+                text: request[task.range].to_owned(),
+                follows: task.link == Link::Sequencer,
+                route: task.route,
+            })
+            .collect())
     }
 
     fn belong_together(&self, first: &Task, second: &Task, request: &str, options: &RouteOptions) -> Result<bool> {

@@ -8,6 +8,7 @@ mod duration;
 mod files;
 mod host;
 mod instructions;
+mod links;
 mod load;
 mod problem;
 mod references;

@@ -19,6 +19,7 @@ mod evaluation;
 mod feedback;
 mod history;
 mod library;
+mod outline;
 mod pin;
 mod planning;
 mod routing;
@@ -33,7 +34,7 @@ pub use driver::Running;
 pub use feedback::Subject;
 pub use history::Trace;
 pub use library::{Listing, SkillDetails, SkillSummary};
-pub use planning::{Plan, PlannedStep};
+pub use outline::{FlowStep, Plan, PlannedStep};
 pub use routing::Indexed;
 pub use runtime::{Options, Runtime};
 pub use skillway_engine::{

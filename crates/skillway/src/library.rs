@@ -69,7 +69,10 @@ impl Runtime {
         };
         let skills = router.entries().filter(|entry| self.is_offered(caller, entry)).map(summary).collect();
         // A problem's path would tell a caller about skills outside its scope.
-        Ok(Listing { skills, problems: if caller.skills.is_none() { router.problems() } else { Vec::new() } })
+        Ok(Listing {
+            skills,
+            problems: if caller.skills.is_none() { crate::pin::problems(&router) } else { Vec::new() },
+        })
     }
 
     pub async fn show(&self, caller: &Caller, name: &str) -> Result<SkillDetails> {

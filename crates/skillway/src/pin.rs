@@ -1,14 +1,32 @@
 //! Fixes the skills of a run before it starts.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use skillway_engine::{Access, Bundle, Pinned, PlanStep};
 use skillway_router::Router;
-use skillway_skill::{Result, Skill};
+use skillway_skill::{FileProblem, Result, Skill};
 
 use crate::Runtime;
 use crate::library::why_missing;
+
+fn find(router: &Router, name: &str) -> Result<Skill> {
+    router.resolve(name).map_err(|problem| why_missing(router, name, problem))?.load()
+}
+
+/// What is wrong in a library: in each skill's own files, and between skills.
+pub(crate) fn problems(router: &Router) -> Vec<FileProblem> {
+    let executable = router.entries().filter(|entry| entry.is_executable()).filter_map(|entry| entry.load().ok());
+    router.problems().into_iter().chain(executable.flat_map(|skill| link_problems(router, &skill))).collect()
+}
+
+/// What is wrong with a skill's use of other skills.
+pub(crate) fn link_problems(router: &Router, skill: &Skill) -> Vec<FileProblem> {
+    let found = RefCell::new(HashMap::new());
+    skill.link_problems(&|name| found.borrow_mut().entry(name.to_owned()).or_insert_with(|| find(router, name)).clone())
+}
 
 impl Runtime {
     /// The chosen skills, under their ids, and all that they may lead to. Their files are not looked at.
@@ -17,18 +35,15 @@ impl Runtime {
         let mut next = 0;
         while let Some((_, skill)) = skills.get_index(next) {
             next += 1;
-            let references: Vec<_> = skillway_engine::references(&skill.contract).collect();
+            if let Some(mistake) = link_problems(router, skill).into_iter().next() {
+                return Err(mistake.into());
+            }
+            let names: IndexSet<&str> = skillway_engine::references(&skill.contract).map(|(name, _)| name).collect();
             let mut found = Vec::new();
-            for (name, is_required) in references.into_iter().filter(|(name, _)| !skills.contains_key(*name)) {
-                match router
-                    .resolve(name)
-                    .map_err(|problem| why_missing(router, name, problem))
-                    .and_then(|entry| entry.load())
-                {
+            for name in names.into_iter().filter(|name| !skills.contains_key(*name)) {
+                match find(router, name) {
                     Ok(other) => found.push((name.to_owned(), other)),
-                    Err(problem) if is_required => {
-                        return Err(problem.context(format!("`{}` uses `{name}`", skill.name)));
-                    }
+                    // Steps and needs were checked above, and a call can do without its fallback.
                     Err(problem) => self.warn(&format!("`{}` cannot fall back on `{name}`: {problem}", skill.name)),
                 }
             }

@@ -1,43 +1,13 @@
 //! From words to a plan: route the request, bind its parameters, and apply the rule gate.
 
 use jiff::ZonedDateTime;
-use serde::Serialize;
 use serde_json::{Value, json};
 use skillway_bind::Binding;
 use skillway_engine::{Bundle, Caller, Consent, Event, PlanStep, Question, plan};
-use skillway_router::Decision;
-use skillway_skill::{Code, Contract, Object, Problem, Result, Skill};
+use skillway_router::{Decision, Part};
+use skillway_skill::{Code, Contract, Problem, Result, Skill};
 
-use crate::Runtime;
-
-/// What `ask` would do.
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct Plan {
-    pub steps: Vec<PlannedStep>,
-    /// Parts of the request that no skill fits.
-    pub unmatched: Vec<String>,
-    /// When several skills might fit: the question that `ask` would put.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub question: Option<String>,
-    /// The nearest skills, when there are no steps.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub candidates: Vec<Value>,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct PlannedStep {
-    pub id: String,
-    pub skill: String,
-    /// Only what the request gave.
-    pub input: Object,
-    pub missing: Vec<String>,
-    /// The words that each value came from.
-    pub sources: Value,
-    /// The ids of steps that must succeed first.
-    pub after: Vec<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub question: Option<String>,
-}
+use crate::{Plan, PlannedStep, Runtime};
 
 /// Skills with their inputs, before the rule gate.
 #[derive(Default)]
@@ -70,20 +40,8 @@ impl Runtime {
         };
         let unmatched = chosen.unmatched.clone();
         let (steps, bundle) = self.arrange(caller, chosen, false).await?;
-        let describe = |step: PlanStep| {
-            let skill = bundle.get(&step.skill)?.name().to_owned();
-            let (missing, question) = step.open.map(|open| (open.missing, Some(open.text))).unwrap_or_default();
-            Ok(PlannedStep {
-                id: step.id,
-                skill,
-                input: step.input,
-                missing,
-                sources: step.sources,
-                after: step.after,
-                question,
-            })
-        };
-        Ok(Plan { steps: steps.into_iter().map(describe).collect::<Result<_>>()?, unmatched, ..Plan::default() })
+        let steps = steps.into_iter().map(|step| PlannedStep::new(step, &bundle)).collect::<Result<_>>()?;
+        Ok(Plan { steps, unmatched, ..Plan::default() })
     }
 
     /// Picks the skills for a request and binds their inputs, adding what it learned on the way to `events`.
@@ -95,34 +53,51 @@ impl Runtime {
         yes: bool,
         events: &mut Vec<Event>,
     ) -> Result<Choice> {
-        let now = local_time(caller)?;
-        let (name, words, was_named) = match named {
-            Some(name) => (name.to_owned(), request.to_owned(), true),
-            None => {
+        let mut picks = Vec::new();
+        let mut chosen = Chosen::default();
+        if let Some(name) = named {
+            let (name, text) = (name.to_owned(), request.to_owned());
+            picks.push(Pick { name, words: text.clone(), text, is_guess: false, follows: false });
+        } else {
+            let mut parts = self.route_parts(caller, request, CANDIDATES).await?;
+            if parts.len() > 1 && parts.iter().all(|part| part.route.decision != Decision::Match) {
                 let route = self.route(caller, request, CANDIDATES).await?;
-                let record = json!(route);
-                let candidates = record["candidates"].as_array().cloned().unwrap_or_default();
-                events.push(Event::Routed { request: request.to_owned(), route: record });
-                match (route.decision, route.candidates.first()) {
-                    (Decision::Match, Some(leader)) => {
-                        (leader.id.clone(), route.request.clone(), route.chosen != skillway_router::Chosen::Ranked)
-                    }
-                    (Decision::Suggest, _) => {
-                        let question = which_one(request, &candidates);
-                        return Ok(Choice::NotMade(Box::new(Event::ChoiceNeeded { question, candidates })));
-                    }
-                    _ => return Ok(Choice::NotMade(Box::new(Event::NoMatch { candidates }))),
+                parts = vec![Part { text: request.to_owned(), route, follows: false }];
+            }
+            events.extend(
+                parts.iter().map(|part| Event::Routed { request: part.text.clone(), route: json!(part.route) }),
+            );
+            if let [whole] = &parts[..]
+                && whole.route.matched().is_none()
+            {
+                return Ok(Choice::NotMade(Box::new(undecided(whole))));
+            }
+            for part in parts {
+                match Pick::of(&part) {
+                    Some(pick) => picks.push(pick),
+                    None => chosen.unmatched.push(part.text),
                 }
             }
-        };
-        let skill = self.skill(caller, &name).await?;
-        let consent = if yes && was_named { Consent::Skill } else { Consent::None };
-        // A rule's pattern may begin with the very `/name` that was taken off.
-        let has_pattern =
-            skill.contract.rules.iter().any(|rule| matches!(rule, skillway_skill::contract::Rule::Regex(_)));
-        let binding = skillway_bind::bind(if has_pattern { request } else { &words }, &skill.contract, &now);
-        let step = PlanStep { consent, ..bound_step(binding, &skill.contract, words) };
-        Ok(Choice::Made(Chosen::one(skill, step)))
+        }
+
+        // `--yes` was given for the whole request, and the part that is left out may be what made a write safe.
+        let yes = yes && chosen.unmatched.is_empty();
+        for pick in picks {
+            let skill = self.skill(caller, &pick.name).await?;
+            let binding = bind(&pick, &skill.contract, &local_time(caller)?);
+            chosen.steps.push(PlanStep {
+                skill: skill.id.clone(),
+                open: open_question(&binding, &skill.contract, &pick.words),
+                sources: json!(binding.sources),
+                input: binding.input,
+                arguments: pick.words,
+                consent: if yes && !pick.is_guess { Consent::Skill } else { Consent::None },
+                follows: pick.follows,
+                ..PlanStep::default()
+            });
+            chosen.skills.push(skill);
+        }
+        Ok(Choice::Made(chosen))
     }
 
     /// Pins the skills and puts the steps in order, with those that they need.
@@ -151,13 +126,40 @@ impl Runtime {
 
 const CANDIDATES: usize = 5;
 
-fn bound_step(binding: Binding, contract: &Contract, words: String) -> PlanStep {
-    PlanStep {
-        open: open_question(&binding, contract, &words),
-        sources: json!(binding.sources),
-        input: binding.input,
-        arguments: words,
-        ..PlanStep::default()
+/// One part of a request, and the skill that takes it.
+struct Pick {
+    name: String,
+    text: String,
+    /// The text without the words that named the skill.
+    words: String,
+    /// Neither a name nor a rule picked it.
+    is_guess: bool,
+    follows: bool,
+}
+
+impl Pick {
+    fn of(part: &Part) -> Option<Self> {
+        Some(Self {
+            name: part.route.matched()?.id.clone(),
+            text: part.text.clone(),
+            words: part.route.request.clone(),
+            is_guess: part.route.chosen == skillway_router::Chosen::Ranked,
+            follows: part.follows,
+        })
+    }
+}
+
+fn bind(pick: &Pick, contract: &Contract, now: &ZonedDateTime) -> Binding {
+    // A rule's pattern may begin with the very `/name` that was taken off.
+    let has_pattern = contract.rules.iter().any(|rule| matches!(rule, skillway_skill::contract::Rule::Regex(_)));
+    skillway_bind::bind(if has_pattern { &pick.text } else { &pick.words }, contract, now)
+}
+
+fn undecided(whole: &Part) -> Event {
+    let candidates: Vec<Value> = whole.route.candidates.iter().map(|candidate| json!(candidate)).collect();
+    match whole.route.decision {
+        Decision::Suggest => Event::ChoiceNeeded { question: which_one(&whole.text, &candidates), candidates },
+        _ => Event::NoMatch { candidates },
     }
 }
 
