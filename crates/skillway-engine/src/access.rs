@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use skillway_skill::contract::Run;
 use skillway_skill::{Contract, Location};
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Access {
     pub network: Vec<String>,

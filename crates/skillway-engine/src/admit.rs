@@ -27,6 +27,8 @@ pub struct Facts<'a> {
     pub missing_programs: &'a [String],
     /// A fresh result is at hand, so the skill itself need not be working.
     pub cached: bool,
+    /// Why the caller's key could not pay for the call.
+    pub unpaid: Option<Problem>,
 }
 
 /// This skill's earlier calls in the caller's task.
@@ -45,7 +47,7 @@ pub enum Admission {
 }
 
 /// Exactly what would run. An approval covers this and nothing else.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Proposal {
     pub step: String,
     pub id: String,
@@ -53,10 +55,12 @@ pub struct Proposal {
     pub version: Option<String>,
     pub digest: Option<String>,
     pub input: Object,
+    #[schemars(with = "serde_json::Value")]
     pub run: Action,
     pub access: Access,
     pub reason: String,
     pub fingerprint: String,
+    #[schemars(with = "String")]
     pub expires_at: Timestamp,
 }
 
@@ -114,7 +118,7 @@ pub fn admit(bound: BoundCall, facts: &Facts<'_>) -> Admission {
     let skill = &call.skill;
     let is_script = call.script.is_some();
     let writes = skill.writes() || (is_script && access.can_write());
-    let caller = facts.caller.name();
+    let caller = &facts.caller.context.caller;
     let configured = facts.overrides.confirm.as_ref().and_then(|confirm| confirm.is_needed(caller, &bound.scope));
     // For a plain skill's script, the grant was the confirmation; handing out instructions does nothing.
     let needed = call.in_doubt || (bound.action != Action::Instructions && configured.unwrap_or(writes && !is_script));
@@ -169,6 +173,9 @@ fn check(bound: &BoundCall, facts: &Facts<'_>) -> Result<(Access, Vec<String>), 
     }
     if facts.now >= call.deadline {
         return Err(Failure::refused(Code::Timeout, format!("the request ran out of time before `{name}` started")));
+    }
+    if let Some(problem) = &facts.unpaid {
+        return Err(problem.clone().into());
     }
     if bound.action == Action::Instructions {
         return Ok(Default::default());

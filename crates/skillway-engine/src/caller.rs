@@ -18,6 +18,9 @@ pub struct Context {
 pub struct Caller {
     #[serde(flatten)]
     pub context: Context,
+    /// The id of the key that it calls with, which pays for its calls.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
     /// The names or ids of the only skills that it may see and call.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub skills: Option<Vec<String>>,
@@ -34,8 +37,14 @@ impl Caller {
         Self { context: Context { caller: name.into(), ..Context::default() }, ..Self::default() }
     }
 
+    /// What owns its runs and results. A key goes by its id, so that it shares nothing with a namesake.
     pub fn name(&self) -> &str {
-        &self.context.caller
+        self.key.as_deref().unwrap_or(&self.context.caller)
+    }
+
+    /// A key that replaced a revoked one of the same name is most likely in the same hands, so it counts too.
+    pub fn is_same_key(&self, other: &Self) -> bool {
+        self.key.is_some() && other.key.is_some() && self.context.caller == other.context.caller
     }
 
     pub fn may_use(&self, id: &str, name: &str) -> bool {

@@ -1,12 +1,13 @@
 //! The answer to a request, the same on every interface.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use skillway_skill::{Object, Problem};
 
 use crate::Proposal;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Success,
@@ -36,7 +37,7 @@ impl Status {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Envelope {
     pub status: Status,
@@ -60,6 +61,7 @@ pub struct Envelope {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub files: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<ProblemSchema>")]
     pub error: Option<Problem>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub candidates: Option<Vec<Value>>,
@@ -87,6 +89,19 @@ pub struct Envelope {
     pub unmatched: Option<Vec<String>>,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub trace_id: String,
+}
+
+/// What went wrong, for a program (`code`), a developer (`message`) and an end user (`user_message`).
+#[derive(JsonSchema)]
+#[schemars(rename = "Problem", deny_unknown_fields)]
+#[expect(dead_code, reason = "it only describes `Problem`, whose crate knows nothing of schemas")]
+struct ProblemSchema {
+    code: String,
+    message: String,
+    user_message: String,
+    retryable: bool,
+    #[schemars(skip_serializing_if = "Option::is_none")]
+    retry_after_ms: Option<u64>,
 }
 
 impl Envelope {

@@ -69,3 +69,35 @@ CREATE TABLE feedback (
     skill TEXT,
     skill_id TEXT
 );
+
+-- Runs that are under way or wait for a person: few, however long the journal is.
+CREATE INDEX open_runs ON runs (status, id) WHERE ended = 0;
+
+-- Keys to the HTTP server. A revoked one stays, so that its id is never given out again.
+CREATE TABLE api_keys (
+    id TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    hash TEXT NOT NULL UNIQUE,
+    terms TEXT NOT NULL,
+    created_by TEXT NOT NULL,
+    created_at BIGINT NOT NULL,
+    revoked_by TEXT,
+    revoked_at BIGINT,
+    -- When its requests so far will have been paid for at its rate.
+    rate_clear_at BIGINT NOT NULL DEFAULT 0,
+    -- Millionths of `cost` used in the period that began at `quota_since`.
+    quota_used BIGINT NOT NULL DEFAULT 0,
+    quota_since BIGINT NOT NULL DEFAULT 0
+);
+CREATE UNIQUE INDEX api_keys_in_use ON api_keys (name) WHERE revoked_at IS NULL;
+
+-- The run that answers each Idempotency-Key. `token` and `request` are hashes.
+CREATE TABLE idempotency (
+    caller TEXT NOT NULL,
+    token TEXT NOT NULL,
+    request TEXT NOT NULL,
+    run_id TEXT NOT NULL,
+    at BIGINT NOT NULL,
+    PRIMARY KEY (caller, token)
+);
+CREATE INDEX idempotency_by_age ON idempotency (at);

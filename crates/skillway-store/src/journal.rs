@@ -8,7 +8,7 @@ use sqlx::{AnyConnection, Connection, Executor};
 
 use crate::{Store, decode, encode, failed, time};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct RunSummary {
     pub trace_id: String,
     pub skill: Option<String>,
@@ -19,7 +19,9 @@ pub struct RunSummary {
     /// A write was started.
     pub wrote: bool,
     pub ended: bool,
+    #[schemars(with = "String")]
     pub started_at: Timestamp,
+    #[schemars(with = "String")]
     pub updated_at: Timestamp,
 }
 

@@ -5,10 +5,14 @@ mod connect;
 mod feedback;
 mod grants;
 mod guards;
+mod idempotency;
 mod journal;
+mod keys;
+mod open_runs;
 
 pub use cache::Cached;
 pub use feedback::Feedback;
+pub use idempotency::Claim;
 use jiff::Timestamp;
 pub use journal::{Durability, RunFilter, RunSummary};
 use skillway_skill::{Code, Problem, Result};

@@ -20,6 +20,7 @@ pub struct Config {
     pub routing: skillway_router::Settings,
     pub sandbox: Limits,
     pub pools: Pools,
+    pub serve: crate::ServeLimits,
     pub secrets: BTreeMap<String, SecretSource>,
     pub grants: Vec<ConfigGrant>,
     /// By a skill's name or id.

@@ -38,6 +38,9 @@ impl Runtime {
     /// A decision that does not fit the run is an error, and leaves the run as it was.
     pub async fn decide(&self, caller: &Caller, id: &str, decision: Decision) -> Result<Running> {
         let (run, _) = self.recorded(caller, id).await?;
+        if matches!(decision, Decision::Approve { .. }) {
+            crate::approvals::refuse_own(&run, caller)?;
+        }
         let lock = self.take_over(&run, caller, &decision).await?;
         // Another process may have moved it on before the lock was ours.
         let (run, journal) = self.recorded(caller, id).await?;

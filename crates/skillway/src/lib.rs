@@ -12,35 +12,43 @@
 //! # Ok(()) }
 //! ```
 
+mod approvals;
 mod config;
 mod decide;
 mod driver;
 mod evaluation;
 mod feedback;
 mod history;
+mod idempotency;
+mod keys;
 mod library;
 mod outline;
 mod pin;
 mod planning;
 mod routing;
 mod runtime;
+mod serving;
 mod state;
 mod submit;
 mod trust;
 
+pub use approvals::Pending;
 pub use config::Config;
 pub use decide::Decision;
 pub use driver::Running;
 pub use feedback::Subject;
 pub use history::Trace;
+pub use idempotency::Once;
 pub use library::{Listing, SkillDetails, SkillSummary};
 pub use outline::{FlowStep, Plan, PlannedStep};
 pub use routing::Indexed;
 pub use runtime::{Options, Runtime};
+pub use serving::{ServeLimits, public_id};
 pub use skillway_engine::{
     Access, Action, Caller, Context, Entry, Envelope, Event, Grant, Outcome, Proposal, Script, Status, StepState,
     StepView,
 };
+pub use skillway_engine::{Allowance, Key, KeyTerms, Role};
 pub use skillway_router as router;
 pub use skillway_skill as skill;
 pub use skillway_skill::{Code, Object, Problem, Result, Skill};

@@ -4,8 +4,9 @@ use jiff::Timestamp;
 use skillway_engine::{Caller, Consent, Entry, Event, Origin, PlanStep, Script};
 use skillway_skill::{Code, Duration, Object, Problem, Result};
 
-use crate::driver::Driver;
+use crate::driver::{Driver, new_run_id};
 use crate::planning::{Choice, Chosen};
+use crate::state::Lock;
 use crate::{Running, Runtime};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(300);
@@ -49,6 +50,19 @@ impl Submission {
 impl Runtime {
     /// Plans the request and sets it going. A request that cannot be planned is still a run, which ends with the reason.
     pub async fn submit(&self, caller: &Caller, submission: Submission) -> Result<Running> {
+        let id = new_run_id();
+        let lock =
+            Lock::try_take(&self.0.state, &id)?.ok_or_else(|| Problem::new(Code::Internal, "a run id repeated"))?;
+        self.submit_as(caller, submission, id, lock).await
+    }
+
+    pub(crate) async fn submit_as(
+        &self,
+        caller: &Caller,
+        submission: Submission,
+        id: String,
+        lock: Lock,
+    ) -> Result<Running> {
         let words = match &submission.request {
             Request::Ask { request, .. } if request.len() > LONGEST_REQUEST => {
                 return Err(Problem::new(Code::TooLarge, "the request is longer than the limit of 1 MiB"));
@@ -66,7 +80,7 @@ impl Runtime {
         };
         let requested = Entry { at: Timestamp::now(), event: Event::Requested(origin) };
         let (store, events) = tokio::join!(self.store(), self.opening(caller, submission));
-        Ok(Driver::begin(self, store?, requested)?.spawn(events))
+        Ok(Driver::begin(self, store?, requested, id, lock)?.spawn(events))
     }
 
     /// The events that lead from a request to its plan, or to the reason that it has none.

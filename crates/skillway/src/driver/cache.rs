@@ -31,7 +31,7 @@ impl CacheSlot {
             bound.input(),
             bound.action(),
             files,
-            who.caller,
+            context.caller.name(),
             who.user,
             who.timezone
         ]);

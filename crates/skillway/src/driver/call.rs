@@ -109,8 +109,16 @@ impl CallContext {
             repeats: if is_first { self.store.repeats(&self.caller, call, now).await? } else { Default::default() },
             missing_programs: &skillway_exec::missing_programs(&skill.contract),
             cached,
+            unpaid: None,
         };
-        Ok(admit(bound, &facts))
+        // Only a call that would otherwise run is charged, so one that is refused or waits for approval costs nothing.
+        Ok(match admit(bound, &facts) {
+            Admission::Granted(admitted) => match self.runtime.charge(&self.caller, admitted.call()).await? {
+                None => Admission::Granted(admitted),
+                unpaid => admit(BoundCall::clone(&admitted), &Facts { unpaid, ..facts }),
+            },
+            other => other,
+        })
     }
 
     async fn grants(&self, call: &Call) -> Result<Vec<Grant>> {

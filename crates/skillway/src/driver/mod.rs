@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use skillway_engine::{Command, Entry, Envelope, Event, Run, Status};
-use skillway_skill::{Code, Problem, Result};
+use skillway_skill::Result;
 use skillway_store::{Durability, RunSummary, Store};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::{JoinHandle, JoinSet};
@@ -23,6 +23,11 @@ use crate::state::Lock;
 
 /// How often a running run looks for a `cancel` from another process.
 const CANCEL_POLL: Duration = Duration::from_millis(200);
+
+/// Ids sort by time.
+pub(crate) fn new_run_id() -> String {
+    uuid::Uuid::now_v7().simple().to_string()
+}
 
 /// A run that is under way. It goes on if this is dropped.
 #[derive(Debug)]
@@ -49,9 +54,14 @@ impl Running {
         result.unwrap_or_else(|problem| Envelope { trace_id: self.trace_id, ..problem.into() })
     }
 
+    /// Waits until the run is in the journal. False when it stopped first, so that `finish` will not wait.
+    pub async fn is_under_way(&self) -> bool {
+        Note::send(&self.notes, None).await
+    }
+
     /// Waits only until the run is in the journal.
     pub async fn detach(self) -> Envelope {
-        if Note::send(&self.notes, None).await {
+        if self.is_under_way().await {
             Envelope { trace_id: self.trace_id, ..Envelope::default() }
         } else {
             self.finish().await
@@ -91,10 +101,7 @@ pub(crate) struct Driver {
 }
 
 impl Driver {
-    pub fn begin(runtime: &Runtime, store: &Store, requested: Entry) -> Result<Self> {
-        let id = uuid::Uuid::now_v7().simple().to_string();
-        let lock =
-            Lock::try_take(&runtime.0.state, &id)?.ok_or_else(|| Problem::new(Code::Internal, "a run id repeated"))?;
+    pub fn begin(runtime: &Runtime, store: &Store, requested: Entry, id: String, lock: Lock) -> Result<Self> {
         let journal = vec![requested];
         let driver = Self::resume(runtime, store, Run::replay(id, &journal)?, journal.clone(), lock);
         Ok(Self { unwritten: journal, written: 0, ..driver })

@@ -1,0 +1,70 @@
+//! Keys: making, checking and revoking them, and metering what they use. Nothing is cached, so a change holds at once
+//! in every process.
+
+use jiff::Timestamp;
+use skillway_engine::{Call, Caller, Key, KeyTerms};
+use skillway_skill::{Code, Problem, Result};
+use uuid::Uuid;
+
+use crate::Runtime;
+
+/// A secret is random and long, so a quick hash is as safe as a slow one.
+fn hash(secret: &str) -> String {
+    skillway_engine::fingerprint(secret.into())
+}
+
+impl Runtime {
+    /// The key and its secret, which cannot be had again.
+    pub async fn create_key(&self, by: &Caller, terms: KeyTerms) -> Result<(Key, String)> {
+        let terms = terms.checked()?;
+        let secret = format!("sw_{}{}", Uuid::new_v4().simple(), Uuid::new_v4().simple());
+        let key = self.store().await?.create_key(&terms, &hash(&secret), by.name(), Timestamp::now()).await?;
+        Ok((key, secret))
+    }
+
+    /// Oldest first, with the revoked ones.
+    pub async fn keys(&self) -> Result<Vec<Key>> {
+        self.store().await?.keys(Timestamp::now()).await
+    }
+
+    pub async fn revoke_key(&self, by: &Caller, name: &str) -> Result<Key> {
+        let (store, now) = (self.store().await?, Timestamp::now());
+        let unknown = || Problem::new(Code::NotFound, format!("no key named `{name}` is in use"));
+        let id = store.revoke_key(name, by.name(), now).await?.ok_or_else(unknown)?;
+        store.key(&id, now).await?.ok_or_else(unknown)
+    }
+
+    /// The key with this secret. Counts one request against its rate.
+    pub async fn authenticate(&self, secret: &str) -> Result<Key> {
+        let (store, now) = (self.store().await?, Timestamp::now());
+        let key = (store.key_with_hash(&hash(secret), now).await?.filter(|key| key.revoked_at.is_none()))
+            .ok_or_else(|| Problem::new(Code::Unauthenticated, "the key is unknown or has been revoked"))?;
+        match key.terms.rate.zip(store.take_rate(&key, now).await?) {
+            Some((rate, wait)) => {
+                let message = format!("the key `{}` is over its rate of {rate}", key.terms.name);
+                Err(Problem::new(Code::RateLimited, message).retry_after(wait))
+            }
+            None => Ok(key),
+        }
+    }
+
+    /// Charges a call to its caller's key. Gives the reason when the key cannot pay, and then charges nothing.
+    pub(crate) async fn charge(&self, caller: &Caller, call: &Call) -> Result<Option<Problem>> {
+        let Some(id) = &caller.key else { return Ok(None) };
+        let (store, now, name) = (self.store().await?, Timestamp::now(), &caller.context.caller);
+        let Some(key) = store.key(id, now).await?.filter(|key| key.revoked_at.is_none()) else {
+            return Ok(Some(Problem::new(Code::PermissionDenied, format!("the key `{name}` has been revoked"))));
+        };
+        let cost = call.skill.contract().cost.unwrap_or(1.0);
+        if let Some((quota, wait)) = key.terms.quota.zip(store.take_quota(&key, cost, now).await?) {
+            let skill = call.skill.name();
+            let message = format!("`{skill}` costs {cost}, and the key `{name}` has less left of its quota of {quota}");
+            return Ok(Some(Problem::new(Code::QuotaExceeded, message).retry_after(wait)));
+        }
+        // The request itself has counted as one.
+        if cost > 1.0 {
+            store.add_to_rate(&key, cost - 1.0).await?;
+        }
+        Ok(None)
+    }
+}
