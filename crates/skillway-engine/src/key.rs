@@ -145,6 +145,8 @@ pub struct Key {
 impl Key {
     /// How every key's id begins, and no other caller's name may.
     pub const PREFIX: &str = "key:";
+    /// Of a call whose skill states no `cost`.
+    pub const DEFAULT_COST: f64 = 1.0;
 
     pub fn has(&self, role: Role) -> bool {
         self.terms.roles.contains(&role)

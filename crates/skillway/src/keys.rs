@@ -55,7 +55,7 @@ impl Runtime {
         let Some(key) = store.key(id, now).await?.filter(|key| key.revoked_at.is_none()) else {
             return Ok(Some(Problem::new(Code::PermissionDenied, format!("the key `{name}` has been revoked"))));
         };
-        let cost = call.skill.contract().cost.unwrap_or(1.0);
+        let cost = call.skill.contract().cost.unwrap_or(Key::DEFAULT_COST);
         if let Some((quota, wait)) = key.terms.quota.zip(store.take_quota(&key, cost, now).await?) {
             let skill = call.skill.name();
             let message = format!("`{skill}` costs {cost}, and the key `{name}` has less left of its quota of {quota}");

@@ -9,7 +9,7 @@ use skillway_skill::{Object, Result};
 const MOST_FLOW_STEPS: usize = 5_000;
 
 /// What `ask` would do.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, schemars::JsonSchema)]
 pub struct Plan {
     pub steps: Vec<PlannedStep>,
     /// Parts of the request that no skill clearly fits.
@@ -22,7 +22,7 @@ pub struct Plan {
     pub candidates: Vec<Value>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct PlannedStep {
     pub id: String,
     pub skill: String,
@@ -40,7 +40,7 @@ pub struct PlannedStep {
     pub flow: Vec<FlowStep>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct FlowStep {
     pub id: String,
     /// `None` for an inline `run`.

@@ -7,12 +7,14 @@ mod envelope;
 mod eval;
 mod feedback;
 mod index;
+mod keys;
 mod list;
 mod plan;
 mod progress;
 mod route;
 mod run;
 mod runs;
+mod serve;
 pub(crate) mod session;
 pub(crate) mod terminal;
 mod trace;
@@ -78,6 +80,11 @@ enum Command {
     Runs(runs::Runs),
     /// Show what happened in a run
     Trace(decide::Id),
+    /// Serve the skills over HTTP
+    Serve(serve::Serve),
+    /// Make, list and revoke keys for `serve`
+    #[command(subcommand)]
+    Keys(keys::Keys),
 }
 
 impl Command {
@@ -98,13 +105,18 @@ impl Command {
             Self::Cancel(run) => run.decide(session, Decision::Cancel).await,
             Self::Trust(trust) => trust.run(session).await,
             Self::Runs(runs) => runs.run(session).await,
+            Self::Serve(serve) => serve.run(session).await,
+            Self::Keys(keys) => keys.run(session).await,
             Self::Trace(run) => trace::show(session, &run.id).await,
         }
     }
 
     /// One thread starts fastest, and is all that a single request needs.
     fn threads(&self) -> tokio::runtime::Builder {
-        tokio::runtime::Builder::new_current_thread()
+        match self {
+            Self::Serve(_) => tokio::runtime::Builder::new_multi_thread(),
+            _ => tokio::runtime::Builder::new_current_thread(),
+        }
     }
 }
 

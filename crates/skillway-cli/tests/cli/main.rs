@@ -6,6 +6,7 @@ mod examples;
 mod failures;
 mod flows;
 mod harness;
+mod http;
 mod library;
 mod permissions;
 mod plans;

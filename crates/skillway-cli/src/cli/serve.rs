@@ -1,0 +1,44 @@
+//! `serve`.
+
+use clap::Args;
+use serde_json::json;
+use skillway::{Options, Result, Runtime};
+
+use super::session::Session;
+use super::terminal;
+use crate::http::Listener;
+
+#[derive(Args)]
+pub struct Serve {
+    /// HOST:PORT; with port 0, any free one
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8750")]
+    listen: String,
+}
+
+impl Serve {
+    pub async fn run(self, session: &Session) -> Result<u8> {
+        let runtime = Runtime::open(Options { long_running: true, no_default_workspace: true, ..session.options() })?;
+        let listener = Listener::bind(&self.listen).await?;
+        // A library or a database that cannot be opened should stop the start, not fail each request.
+        let caller = session.caller();
+        let (listing, keys) = tokio::try_join!(runtime.list(&caller), runtime.keys())?;
+        listing
+            .problems
+            .iter()
+            .filter(|found| found.severity == skillway::skill::Severity::Error)
+            .for_each(terminal::warn);
+        if keys.iter().all(|key| key.revoked_at.is_some()) {
+            terminal::note(
+                "Every request needs a key, and there is none yet. Make one with: skillway keys create NAME",
+            );
+        }
+        if !listener.address.ip().is_loopback() {
+            terminal::warn("this is plain HTTP, which shows keys to the network; put a proxy with TLS in front of it");
+        }
+        let (url, skills) = (format!("http://{}", listener.address), listing.skills.len());
+        session.print(&json!({ "url": url, "skills": skills }), |_| format!("Listening on {url}"));
+        drop((listing, keys));
+        listener.serve(runtime).await;
+        Ok(0)
+    }
+}

@@ -1,0 +1,87 @@
+//! The HTTP server. `gate` lets a request in, `operations` lists what it can ask for, and each handler there decodes,
+//! calls the `Runtime` and renders.
+
+mod admin;
+mod calls;
+mod extract;
+mod feedback;
+mod gate;
+mod listen;
+mod openapi;
+mod operations;
+mod public;
+mod reply;
+mod runs;
+mod skills;
+mod upkeep;
+
+use std::sync::Arc;
+
+use axum::http::{Method, Uri};
+use axum::routing::get;
+use axum::{Json, Router, middleware};
+use serde_json::json;
+use skillway::{Code, Problem, Result, Runtime, ServeLimits};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+pub use self::admin::NewKey;
+pub use self::listen::Listener;
+use self::reply::Refusal;
+
+#[derive(Clone)]
+struct Server {
+    runtime: Runtime,
+    limits: ServeLimits,
+    requests: Slots,
+    /// Apart from requests, so that a full queue can still be looked at and cancelled.
+    runs: Slots,
+}
+
+impl Server {
+    fn new(runtime: Runtime) -> Self {
+        let limits = runtime.config().serve;
+        let requests = Slots::new(limits.max_requests.get(), "requests");
+        Self { runtime, limits, requests, runs: Slots::new(limits.max_runs.get(), "runs") }
+    }
+
+    fn routes(&self) -> Router {
+        let keyed = operations::all().into_iter().fold(Router::new(), |router, operation| operation.add_to(router));
+        let keyed = keyed
+            .route("/openapi.json", get(openapi::describe))
+            .fallback(no_route)
+            .method_not_allowed_fallback(no_route)
+            .layer(middleware::from_fn_with_state(self.clone(), gate::let_in));
+        let health = get(async || Json(json!({ "status": "ok" }))).fallback(no_route);
+        keyed.route("/healthz", health).with_state(self.clone())
+    }
+}
+
+async fn no_route(method: Method, uri: Uri) -> Refusal {
+    Problem::new(Code::NotFound, format!("there is no `{method} {}`; see /openapi.json", uri.path())).into()
+}
+
+/// Bounds how much of something goes on at once.
+#[derive(Clone)]
+struct Slots {
+    free: Arc<Semaphore>,
+    count: u32,
+    of: &'static str,
+}
+
+type Slot = OwnedSemaphorePermit;
+
+impl Slots {
+    fn new(count: u32, of: &'static str) -> Self {
+        Self { free: Arc::new(Semaphore::new(count as usize)), count, of }
+    }
+
+    fn take(&self) -> Result<Slot> {
+        let message = || format!("the server is at its limit of {} {} at once, or is stopping", self.count, self.of);
+        Arc::clone(&self.free).try_acquire_owned().map_err(|_| Problem::new(Code::Unavailable, message()))
+    }
+
+    /// Waits until none is taken, and gives out no more.
+    async fn drain(&self) {
+        self.free.acquire_many(self.count).await.into_iter().for_each(|all| all.forget());
+    }
+}

@@ -1,0 +1,75 @@
+//! Takes the server's paths out of what Skillway says to a key. What a skill itself returns is left as it is.
+
+use serde_json::{Value, json};
+use skillway::{Code, Envelope, Event, Outcome, Problem, Trace, public_id};
+
+use super::Server;
+
+pub fn envelope(server: &Server, mut envelope: Envelope) -> Envelope {
+    envelope.error.iter_mut().for_each(|error| problem(server, error));
+    envelope.candidates.iter_mut().for_each(|found| candidates(found));
+    envelope.approvals.iter_mut().for_each(|proposal| proposal.id = public_id(&proposal.id));
+    envelope.steps = envelope.steps.into_iter().map(|step| self::envelope(server, step)).collect();
+    envelope
+}
+
+pub fn candidates(candidates: &mut [Value]) {
+    for candidate in candidates {
+        candidate["id"] = public_id(candidate["id"].as_str().unwrap_or_default()).into();
+    }
+}
+
+fn problem(server: &Server, problem: &mut Problem) {
+    if problem.is(Code::Ambiguous) {
+        problem.message = "several skills have that name; use one's `id` from GET /v1/skills".to_owned();
+    }
+    for folder in server.runtime.private_folders() {
+        problem.message = problem.message.replace(&folder, "…");
+    }
+}
+
+fn event(server: &Server, mut entry: skillway::Entry) -> Value {
+    match &mut entry.event {
+        Event::Requested(origin) => (origin.sources, origin.workspace) = (Vec::new(), None),
+        Event::Routed { route, .. } => route["candidates"].as_array_mut().into_iter().for_each(|all| candidates(all)),
+        Event::NoMatch { candidates: all } | Event::ChoiceNeeded { candidates: all, .. } => candidates(all),
+        Event::Planned { steps, skills, .. } => {
+            for step in steps {
+                step.skill = skills.get(&step.skill).map(|skill| skill.name().to_owned()).unwrap_or_default();
+            }
+            // These are whole contracts, some of skills outside the key's scope.
+            skills.0.clear();
+        }
+        Event::ApprovalNeeded { call, .. } => call.id = public_id(&call.id),
+        Event::Started { paths, .. } => paths.clear(),
+        Event::Abandoned { problem: error } => problem(server, error),
+        Event::Refused { failure, .. } | Event::Finished { outcome: Outcome::Failure(failure), .. } => {
+            problem(server, &mut failure.problem);
+        }
+        Event::Finished { outcome: Outcome::Success(success), .. } => {
+            success.instead_of.iter_mut().for_each(|error| problem(server, error));
+        }
+        _ => {}
+    }
+    json!(entry)
+}
+
+#[derive(serde::Serialize, schemars::JsonSchema)]
+#[schemars(rename = "Trace")]
+pub struct PublicTrace {
+    trace_id: String,
+    /// Each has `at` and `type`.
+    events: Vec<Value>,
+    /// The state of every step.
+    steps: Vec<Value>,
+    result: Envelope,
+}
+
+pub fn trace(server: &Server, trace: Trace) -> PublicTrace {
+    PublicTrace {
+        trace_id: trace.trace_id,
+        events: trace.events.into_iter().map(|entry| event(server, entry)).collect(),
+        steps: trace.steps.iter().map(|step| json!(step)).collect(),
+        result: envelope(server, trace.result),
+    }
+}

@@ -1,0 +1,7 @@
+//! Tests of `serve` and `keys`, each against a server of its own on loopback.
+
+mod calls;
+mod keys;
+mod lifecycle;
+mod limits;
+mod server;
