@@ -4,4 +4,5 @@ mod calls;
 mod keys;
 mod lifecycle;
 mod limits;
+mod outside;
 mod server;
