@@ -154,7 +154,9 @@ async def client(
 async def watch_memory(pid: int, every_s: float, tally: Tally) -> None:
     while True:
         await asyncio.sleep(every_s)
-        kilobytes = subprocess.check_output(["ps", "-o", "rss=", "-p", str(pid)])
+        kilobytes = await asyncio.to_thread(
+            subprocess.check_output, ["ps", "-o", "rss=", "-p", str(pid)]
+        )
         tally.memory_mb.append(round(int(kilobytes) / 1024, 1))
 
 
@@ -163,23 +165,20 @@ async def load(
 ) -> Tally:
     tally = Tally()
     headers = {"Authorization": f"Bearer {key}"}
-    async with aiohttp.ClientSession(
-        url, headers=headers, connector=aiohttp.TCPConnector(limit=0)
-    ) as session:
-        async with asyncio.TaskGroup() as group:
-            editor = group.create_task(edit(library, tally))
-            watcher = group.create_task(
-                watch_memory(pid, seconds / MEMORY_SAMPLES, tally)
-            )
-            until = time.monotonic() + seconds
-            await asyncio.gather(
-                *(
-                    client(session, first, clients, until, tally)
-                    for first in range(clients)
-                )
-            )
-            editor.cancel()
-            watcher.cancel()
+    async with (
+        aiohttp.ClientSession(
+            url, headers=headers, connector=aiohttp.TCPConnector(limit=0)
+        ) as session,
+        asyncio.TaskGroup() as group,
+    ):
+        editor = group.create_task(edit(library, tally))
+        watcher = group.create_task(watch_memory(pid, seconds / MEMORY_SAMPLES, tally))
+        until = time.monotonic() + seconds
+        await asyncio.gather(
+            *(client(session, first, clients, until, tally) for first in range(clients))
+        )
+        editor.cancel()
+        watcher.cancel()
     return tally
 
 
