@@ -2,19 +2,24 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use skillway_skill::contract::{HttpRun, Run};
+use skillway_skill::contract::Run;
 use skillway_skill::{Code, Object, Problem, Result, Scope, Template};
 
 use crate::bound::into_object;
-use crate::{Call, Context, Script};
+use crate::{Call, Context, HttpRequest, Script};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Action {
     Command(Vec<String>),
     Script(Script),
-    Http(HttpRun),
-    Mcp { server: String, tool: String, arguments: Object },
+    /// With its secrets masked.
+    Http(HttpRequest),
+    Mcp {
+        server: String,
+        tool: String,
+        arguments: Object,
+    },
     Prompt(String),
     Instructions,
     Steps,
@@ -30,7 +35,9 @@ impl Action {
                 let masked = || crate::bound::scope(&without_dashes(input), &without_dashes(&call.variables), context);
                 Self::Command(command_line(templates, scope, masked)?)
             }
-            Some(Run::Http(http)) => Self::Http(http.clone()),
+            Some(Run::Http(http)) => {
+                Self::Http(HttpRequest::masked(http, scope, &call.skill.contract().permissions.secrets)?)
+            }
             Some(Run::Mcp(mcp)) => {
                 let arguments = match &mcp.input {
                     Some(tree) => into_object(tree.value(scope)?),
@@ -76,7 +83,7 @@ fn command_line(templates: &[Template], scope: &Scope, masked: impl Fn() -> Scop
     Ok(line)
 }
 
-fn words(template: &Template, scope: &Scope) -> Result<Option<Vec<String>>> {
+pub(crate) fn words(template: &Template, scope: &Scope) -> Result<Option<Vec<String>>> {
     let word = |value: Value| match value {
         Value::String(text) => text,
         other => other.to_string(),

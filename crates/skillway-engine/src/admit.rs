@@ -71,6 +71,7 @@ pub struct Admitted {
     access: Access,
     writes: bool,
     granted_by: Vec<String>,
+    lapsed: Option<Access>,
     confirmed_by: Option<String>,
 }
 
@@ -78,6 +79,16 @@ impl Admitted {
     /// Everything that it may touch beyond the default.
     pub fn access(&self) -> &Access {
         &self.access
+    }
+
+    /// Whether any grant, even an empty one, covers its files.
+    pub fn is_granted(&self) -> bool {
+        !self.granted_by.is_empty()
+    }
+
+    /// What a grant gave before the skill's files changed.
+    pub fn lapsed_access(&self) -> Option<&Access> {
+        self.lapsed.as_ref()
     }
 
     pub fn writes(&self) -> bool {
@@ -132,7 +143,8 @@ pub fn admit(bound: BoundCall, facts: &Facts<'_>) -> Admission {
             _ => return Admission::NeedsApproval(Box::new(propose(bound, access, fingerprint, facts.now))),
         };
     }
-    Admission::Granted(Box::new(Admitted { bound, access, writes, granted_by, confirmed_by }))
+    let lapsed = facts.grants.iter().find(|grant| !grant.covers(skill.digest.as_deref())).map(|old| old.access.clone());
+    Admission::Granted(Box::new(Admitted { bound, access, writes, granted_by, lapsed, confirmed_by }))
 }
 
 fn propose(bound: BoundCall, access: Access, fingerprint: String, now: Timestamp) -> Proposal {

@@ -11,6 +11,7 @@ mod bound;
 mod breaker;
 mod call;
 mod caller;
+mod encodings;
 mod envelope;
 mod event;
 mod key;
@@ -20,6 +21,7 @@ mod overrides;
 mod pinned;
 pub mod plan;
 mod redact;
+mod request;
 mod verify;
 
 pub use access::{Access, Grant};
@@ -38,6 +40,7 @@ pub use overrides::{Confirm, Overrides};
 pub use pinned::{Bundle, Pinned, references};
 pub use plan::{Consent, PlanStep};
 pub use redact::Redactor;
+pub use request::HttpRequest;
 pub use verify::{verify, verify_supplied};
 
 /// A digest of JSON that does not depend on the order of an object's keys.

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use skillway_skill::{Object, Problem, Schema};
 
-use crate::{Action, Envelope, Event, Failure, Outcome, Proposal, bound};
+use crate::{Action, Envelope, Event, Failure, Outcome, Proposal, bound, encodings};
 
 const MASK: &str = "[redacted]";
 
@@ -31,12 +31,14 @@ impl Redactor {
     }
 
     pub fn hide(&mut self, value: &str) {
-        // Output that is JSON text holds the escaped form.
-        let escaped = Value::from(value).to_string();
-        for form in [value, &escaped[1..escaped.len() - 1]] {
-            if !form.trim().is_empty() && !self.values.iter().any(|known| known == form) {
+        if value.trim().is_empty() {
+            return;
+        }
+        // The mask stands for itself, so that a second pass finds no short value inside it.
+        for form in encodings::forms(value).into_iter().chain([MASK.to_owned()]) {
+            if !self.values.contains(&form) {
                 let at = self.values.partition_point(|known| known.len() >= form.len());
-                self.values.insert(at, form.to_owned());
+                self.values.insert(at, form);
             }
         }
     }
@@ -72,6 +74,17 @@ impl Redactor {
             }
             *text = pieces.join(MASK);
         }
+    }
+
+    /// Leaves bytes that are not text as they are.
+    pub fn bytes(&self, bytes: &[u8]) -> Vec<u8> {
+        let mut result = Vec::with_capacity(bytes.len());
+        for chunk in bytes.utf8_chunks() {
+            let mut text = chunk.valid().to_owned();
+            self.text(&mut text);
+            result.extend([text.as_bytes(), chunk.invalid()].into_iter().flatten());
+        }
+        result
     }
 
     pub fn value(&self, value: &mut Value) {
@@ -177,7 +190,11 @@ impl Redactor {
             Action::Script(script) => self.texts(script.args.iter_mut().chain([&mut script.stdin])),
             Action::Mcp { arguments, .. } => self.object(arguments),
             Action::Prompt(text) => self.text(text),
-            Action::Http(_) | Action::Instructions | Action::Steps => {}
+            Action::Http(request) => {
+                self.texts(request.headers.values_mut().chain([&mut request.url]));
+                request.json.iter_mut().for_each(|json| self.value(json));
+            }
+            Action::Instructions | Action::Steps => {}
         }
     }
 

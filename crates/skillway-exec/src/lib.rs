@@ -1,8 +1,14 @@
 //! The effects of a call. Runners take only an [`Admitted`], and give it only the access that it was admitted with.
 
+mod client;
 mod command;
+mod http;
+mod mcp;
+mod packages;
 mod policy;
 mod report;
+mod response;
+mod script;
 mod secrets;
 mod snapshot;
 mod workspace;
@@ -13,11 +19,15 @@ use std::time::Duration;
 
 use serde_json::Value;
 use skillway_engine::{Action, Admitted, Failure};
-pub use skillway_sandbox::{Capabilities, Limits, capabilities};
-use skillway_skill::{Code, Contract};
+pub use skillway_sandbox::{Capabilities, Limits, capabilities, find_program};
+use skillway_skill::{Code, Contract, Problem};
 use tokio_util::sync::CancellationToken;
 
+pub use crate::client::client_builder;
+pub use crate::mcp::McpServer;
+pub use crate::packages::packages;
 pub use crate::policy::check_access;
+pub use crate::script::script_output;
 pub use crate::secrets::SecretSource;
 pub use crate::snapshot::Snapshots;
 pub use crate::workspace::{Workspace, expand_home, stamp};
@@ -30,6 +40,9 @@ pub struct Runners {
     pub limits: Limits,
     pub secrets: BTreeMap<String, SecretSource>,
     pub snapshots: Snapshots,
+    pub mcp_servers: BTreeMap<String, McpServer>,
+    /// A plain skill's script reads this process's standard input.
+    pub forward_stdin: bool,
 }
 
 /// The run's side of one attempt.
@@ -42,20 +55,33 @@ pub struct Attempt {
     pub cancel: CancellationToken,
 }
 
+impl Attempt {
+    /// Gives `work` up when the attempt times out or is cancelled.
+    async fn bounded<T>(&self, what: &str, work: impl Future<Output = T>) -> Result<T, Problem> {
+        let limit = skillway_skill::Duration(self.timeout);
+        (self.cancel.run_until_cancelled(tokio::time::timeout(self.timeout, work)).await)
+            .ok_or_else(|| Problem::new(Code::Cancelled, format!("{what} was cancelled")))?
+            .map_err(|_| Problem::new(Code::Timeout, format!("{what} timed out after {limit}")))
+    }
+}
+
 impl Runners {
     /// The skill's output, not yet verified. Neither it nor a failure holds a secret.
     pub async fn run(&self, call: &Admitted, attempt: &Attempt) -> Result<Value, Failure> {
         let secrets = secrets::read(&call.access().secrets, &self.secrets).await?;
         let mut result = match call.action() {
             Action::Command(line) => command::run(self, call, line, &secrets, attempt).await,
-            _ => Err(Failure::refused(Code::InvalidSkill, "only `command` skills can be run")),
+            Action::Script(script) => return script::run(self, call, script, &secrets, attempt).await,
+            Action::Http(shown) => http::run(self, call, shown, &secrets, attempt).await,
+            Action::Mcp { server, tool, arguments } => mcp::run(self, server, tool, arguments, attempt).await,
+            _ => Err(Failure::refused(Code::InvalidSkill, "this kind of skill has no runner")),
         };
         let redactor = secrets.redactor();
         match &mut result {
             Ok(data) => redactor.value(data),
             Err(failure) => {
-                redactor.failure(failure);
                 report::apply_failure_modes(call.call().skill.contract(), failure);
+                redactor.failure(failure);
             }
         }
         result

@@ -1,7 +1,9 @@
 //! What an admitted call's processes may touch, and the environment that they start with.
 
+use std::path::Path;
+
 use skillway_engine::{Access, Admitted};
-use skillway_sandbox::{HostRule, Policy};
+use skillway_sandbox::{HostRule, Job, Policy};
 use skillway_skill::{Code, Problem, Result};
 
 use crate::secrets::Secrets;
@@ -52,4 +54,24 @@ pub(crate) fn environment(
         variables.insert("SKILLWAY_IDEMPOTENCY_KEY".to_owned(), attempt.idempotency_key.clone());
     }
     variables.into_iter().collect()
+}
+
+/// Puts `folder` first among the places that Python imports from.
+pub(crate) fn add_python_path(job: &mut Job, folder: &Path) {
+    let folder = folder.to_string_lossy();
+    match job.env.iter_mut().find(|(name, _)| name == "PYTHONPATH") {
+        Some((_, path)) => *path = format!("{folder}:{path}"),
+        None => job.env.push(("PYTHONPATH".to_owned(), folder.into_owned())),
+    }
+}
+
+/// The shell line that grants the call's skill what it declares or, if it is a plain one, `access`.
+pub(crate) fn trust_command(call: &Admitted, access: &Access) -> String {
+    let skill = &call.call().skill.skill;
+    let mut words = vec!["skillway", "trust", &skill.name];
+    let Access { network, secrets, read, write, .. } = access;
+    for (flag, values) in [("--network", network), ("--secret", secrets), ("--read", read), ("--write", write)] {
+        words.extend(values.iter().filter(|_| !skill.is_executable()).flat_map(|value| [flag, value]));
+    }
+    shlex::try_join(words).unwrap_or_default()
 }

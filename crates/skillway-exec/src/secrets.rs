@@ -25,7 +25,12 @@ pub(crate) struct Secrets(pub BTreeMap<String, String>);
 impl Secrets {
     pub fn redactor(&self) -> Redactor {
         let mut redactor = Redactor::default();
-        self.0.values().for_each(|value| redactor.hide(value));
+        for value in self.0.values() {
+            redactor.hide(value);
+            // A webhook's key is its path, which a server may repeat without the rest of the URL.
+            let url = reqwest::Url::parse(value).ok().filter(|url| url.scheme().starts_with("http"));
+            url.iter().filter(|url| url.path().len() >= 16).for_each(|url| redactor.hide(url.path()));
+        }
         redactor
     }
 }

@@ -3,7 +3,7 @@
 use std::{io, os::fd::AsFd, sync::LazyLock, time::Duration};
 
 use tokio::{
-    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
+    io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader},
     net::{
         UnixStream,
         unix::pipe::{Receiver, Sender},
@@ -82,11 +82,16 @@ pub async fn spawn(job: Job, policy: &Policy) -> Result<Child, Error> {
 
 /// Runs a command to its end. Dropping the future ends the command and all that it started.
 pub async fn run(mut job: Job, policy: &Policy) -> Result<Outcome, Error> {
+    let input = std::mem::take(&mut job.stdin);
+    run_with_input(job, policy, input.as_slice()).await
+}
+
+/// Like [`run`], with `input` in place of the job's `stdin`. It is passed on as it comes, and need never end.
+pub async fn run_with_input(job: Job, policy: &Policy, mut input: impl AsyncRead + Unpin) -> Result<Outcome, Error> {
     let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
     if job.cancel.is_cancelled() {
         return Ok(Outcome { ending: Ending::Cancelled, stdout, stderr, refused_hosts: Vec::new() });
     }
-    let input = std::mem::take(&mut job.stdin);
     let stop = job.cancel.child_token();
     let Child { mut stdin, stdout: output, stderr: errors, mut process } =
         spawn(Job { cancel: stop.clone(), ..job }, policy).await?;
@@ -94,16 +99,26 @@ pub async fn run(mut job: Job, policy: &Policy) -> Result<Outcome, Error> {
 
     let (mut ending, refused_hosts) = {
         // A command need not read its input, so a broken pipe is no failure.
-        let feed = async move { drop(stdin.write_all(&input).await) };
+        let feed = async move {
+            let _ = tokio::io::copy(&mut input, &mut stdin).await;
+            drop(stdin);
+            std::future::pending().await
+        };
         let mut streams = std::pin::pin!(async {
-            tokio::join!(feed, collect(output, &mut stdout, limit, &stop), collect(errors, &mut stderr, limit, &stop))
+            tokio::join!(collect(output, &mut stdout, limit, &stop), collect(errors, &mut stderr, limit, &stop))
         });
-        tokio::select! {
-            _ = &mut streams => process.wait().await,
-            report = process.wait() => {
-                let _ = tokio::time::timeout(DRAIN, streams).await;
-                report
+        let ended = async {
+            tokio::select! {
+                _ = &mut streams => process.wait().await,
+                report = process.wait() => {
+                    let _ = tokio::time::timeout(DRAIN, streams).await;
+                    report
+                }
             }
+        };
+        tokio::select! {
+            report = feed => report,
+            report = ended => report,
         }
     };
     for stream in [&mut stdout, &mut stderr] {

@@ -41,7 +41,7 @@ mod unsupported;
 
 pub use capabilities::{Capabilities, Protection, capabilities};
 #[cfg(unix)]
-pub use child::{Child, Process, run, spawn};
+pub use child::{Child, Process, run, run_with_input, spawn};
 pub use hosts::{HostError, HostRule, InvalidHostRule, is_public, resolve_host};
 pub use job::{Ending, Error, Job, Limit, Outcome};
 #[cfg(unix)]

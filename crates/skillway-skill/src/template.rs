@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
-use minijinja::value::Serde;
+use minijinja::value::{Serde, ValueKind};
 use minijinja::{Environment, UndefinedBehavior};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -73,6 +73,27 @@ pub struct Template(pub String);
 impl Template {
     pub fn render(&self, scope: &Scope) -> Result<String> {
         render(&self.0, scope)
+    }
+
+    /// Like [`Self::render`], with each value written by `escape`, which gets `None` for one that is absent.
+    pub fn render_escaped(&self, scope: &Scope, escape: fn(Option<&str>) -> String) -> Result<String> {
+        let mut environment = ENVIRONMENT.clone();
+        // An author who encodes a value as well must not get it encoded twice.
+        environment.add_filter("urlencode", |value: minijinja::Value| value);
+        environment.set_formatter(move |output, _, value| {
+            let text = match value.kind() {
+                ValueKind::Undefined | ValueKind::None => None,
+                ValueKind::Bool => Some(value.is_true().to_string()),
+                _ => Some(value.to_string()),
+            };
+            Ok(output.write_str(&escape(text.as_deref()))?)
+        });
+        environment.render_str(&self.0, scope.variables()).map_err(|error| failed(&self.0, error))
+    }
+
+    /// Whether it is exactly one `{{ … }}`.
+    pub fn is_one_value(&self) -> bool {
+        sole_expression(&self.0).is_some()
     }
 
     /// Like [`Self::render`], but exactly one `{{ … }}` keeps its type, and is `None` when undefined.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use skillway_engine::{Access, Grant, Overrides};
-use skillway_exec::{Limits, SecretSource};
+use skillway_exec::{Limits, McpServer, SecretSource};
 use skillway_skill::{Code, Duration, Problem, Result};
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -22,6 +22,7 @@ pub struct Config {
     pub pools: Pools,
     pub serve: crate::ServeLimits,
     pub secrets: BTreeMap<String, SecretSource>,
+    pub mcp_servers: BTreeMap<String, McpServer>,
     pub grants: Vec<ConfigGrant>,
     /// By a skill's name or id.
     pub overrides: BTreeMap<String, Overrides>,
@@ -64,6 +65,9 @@ impl Config {
             let checked = overrides.confirm.iter().try_for_each(|confirm| confirm.check());
             checked.map_err(|problem| invalid(&format!("overrides.{name}.confirm: {problem}"), None))?;
         }
+        for (name, server) in &config.mcp_servers {
+            server.check().map_err(|why| invalid(&format!("mcp_servers.{name}: {why}"), None))?;
+        }
         config.anchor(std::path::absolute(path).ok().as_deref().and_then(Path::parent).unwrap_or(Path::new("/")));
         Ok(config)
     }
@@ -75,6 +79,9 @@ impl Config {
             *source = anchored(source.as_ref()).to_string_lossy().into_owned();
         }
         self.workspace = self.workspace.as_deref().map(anchored);
+        for server in self.mcp_servers.values_mut() {
+            server.cwd = Some(anchored(&server.cwd.take().unwrap_or_default()));
+        }
         for grant in &mut self.grants {
             let path = anchored(grant.id.as_ref());
             grant.id = path.canonicalize().unwrap_or(path).to_string_lossy().into_owned();

@@ -15,6 +15,7 @@
 mod approvals;
 mod config;
 mod decide;
+mod doctor;
 mod driver;
 mod evaluation;
 mod feedback;
@@ -27,6 +28,7 @@ mod pin;
 mod planning;
 mod routing;
 mod runtime;
+mod scripts;
 mod serving;
 mod state;
 mod submit;
@@ -35,6 +37,7 @@ mod trust;
 pub use approvals::Pending;
 pub use config::Config;
 pub use decide::Decision;
+pub use doctor::{Diagnosis, Finding, Health, diagnose};
 pub use driver::Running;
 pub use feedback::Subject;
 pub use history::Trace;
@@ -49,6 +52,7 @@ pub use skillway_engine::{
     StepView,
 };
 pub use skillway_engine::{Allowance, Key, KeyTerms, Role};
+pub use skillway_exec::{McpServer, client_builder, script_output};
 pub use skillway_router as router;
 pub use skillway_skill as skill;
 pub use skillway_skill::{Code, Object, Problem, Result, Skill};

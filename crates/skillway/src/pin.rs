@@ -65,7 +65,8 @@ impl Runtime {
                 || pinned.writes()
                 || pinned.cache().is_some()
                 || pinned.overrides.confirm.is_some()
-                || !Access::requested_by(&skill.contract).is_empty();
+                || !Access::requested_by(&skill.contract).is_empty()
+                || (skill.is_executable() && !skillway_exec::packages(&skill).is_empty());
             if steps.is_some() && (runs_script || (skill.is_executable() && depends_on_bytes)) {
                 pinned.digest = Some(self.0.runners.snapshots.take(&skill)?);
             }

@@ -30,6 +30,8 @@ pub struct Options {
     pub long_running: bool,
     /// Never wait for a download or a large index: route with what is there, as a prompt hook must.
     pub hurry: bool,
+    /// A plain skill's script reads this process's standard input, in place of its request's `stdin`.
+    pub forward_stdin: bool,
     /// Hears about downloads, indexing and warnings.
     pub observer: Option<Observer>,
 }
@@ -63,6 +65,8 @@ impl Runtime {
             state: state.clone(),
             limits: config.sandbox,
             secrets: config.secrets.clone(),
+            mcp_servers: config.mcp_servers.clone(),
+            forward_stdin: options.forward_stdin,
             snapshots: Snapshots::new(state.join(skillway_skill::SNAPSHOTS)),
         };
         let pools = Pools::new(config.pools);

@@ -3,8 +3,10 @@
 mod batch;
 mod conversation;
 mod decide;
+mod doctor;
 mod envelope;
 mod eval;
+mod exec;
 mod feedback;
 mod index;
 mod keys;
@@ -66,6 +68,8 @@ enum Command {
     Ask(run::Ask),
     /// Run a skill by name
     Run(run::Run),
+    /// Run one of a plain skill's scripts in the sandbox
+    Exec(exec::Exec),
     /// Let a waiting write run
     Approve(decide::Id),
     /// Refuse a waiting write
@@ -76,6 +80,8 @@ enum Command {
     Cancel(decide::Id),
     /// Grant a skill the access that it needs; list or revoke grants
     Trust(trust::Trust),
+    /// Say what this machine enforces, and what is missing
+    Doctor,
     /// List recent runs
     Runs(runs::Runs),
     /// Show what happened in a run
@@ -99,11 +105,13 @@ impl Command {
             Self::Plan(plan) => plan.run(session).await,
             Self::Ask(ask) => ask.run(session).await,
             Self::Run(run) => run.run(session).await,
+            Self::Exec(exec) => exec.run(session).await,
             Self::Approve(run) => run.decide(session, Decision::Approve { fingerprints: None }).await,
             Self::Reject(run) => run.decide(session, Decision::Reject).await,
             Self::Resume(resume) => resume.run(session).await,
             Self::Cancel(run) => run.decide(session, Decision::Cancel).await,
             Self::Trust(trust) => trust.run(session).await,
+            Self::Doctor => Ok(doctor::run(session).await),
             Self::Runs(runs) => runs.run(session).await,
             Self::Serve(serve) => serve.run(session).await,
             Self::Keys(keys) => keys.run(session).await,

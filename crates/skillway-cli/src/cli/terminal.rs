@@ -81,6 +81,12 @@ pub fn print(text: &str) {
     }
 }
 
+/// A script's own output, untouched.
+pub fn print_bytes(bytes: &[u8]) {
+    let mut stdout = std::io::stdout().lock();
+    finish_writing(stdout.write_all(bytes).and_then(|()| stdout.flush()));
+}
+
 pub fn print_json(value: &impl Serialize) {
     let line = serde_json::to_string(value).map_err(std::io::Error::from);
     finish_writing(line.and_then(|line| std::io::stdout().lock().write_all((line + "\n").as_bytes())));

@@ -53,8 +53,18 @@ impl Trust {
         for name in &self.names {
             grants.push(runtime.propose_grant(&session.caller(), name, self.access()?).await?);
         }
+        let (mut packages, mut described) = (skillway::Object::new(), Vec::new());
+        for grant in &grants {
+            described.push(describe(std::slice::from_ref(grant)));
+            let wanted = runtime.packages(&session.caller(), &grant.id).await?;
+            if !wanted.is_empty() {
+                described.push(format!("    installs Python packages: {}", safe(wanted.join(", "))));
+                packages.insert(grant.id.clone(), wanted.into());
+            }
+        }
+        let described = described.join("\n");
         if !self.yes {
-            terminal::note(&format!("This would grant, until the skill's files change:\n{}", describe(&grants)));
+            terminal::note(&format!("This would grant, until the skill's files change:\n{described}"));
             if !terminal::is_interactive() || terminal::confirm("Grant it?").await != Some(true) {
                 return Err(Problem::new(
                     Code::PermissionDenied,
@@ -65,7 +75,7 @@ impl Trust {
         for grant in &grants {
             runtime.grant(grant).await?;
         }
-        session.print(&json!({ "grants": grants }), |_| format!("Granted:\n{}", describe(&grants)));
+        session.print(&json!({ "grants": grants, "packages": packages }), |_| format!("Granted:\n{described}"));
         Ok(0)
     }
 

@@ -123,7 +123,7 @@ impl CallContext {
 
     async fn grants(&self, call: &Call) -> Result<Vec<Grant>> {
         let id = &call.skill.skill.id;
-        if call.script.is_none() && Access::requested_by(call.skill.contract()).is_empty() {
+        if call.skill.digest.is_none() && Access::requested_by(call.skill.contract()).is_empty() {
             return Ok(Vec::new());
         }
         let stored = self.store.grant(id).await?;
