@@ -7,8 +7,10 @@ mod answer;
 mod assign;
 mod convert;
 mod cue;
+mod extraction;
 mod find;
 mod mention;
+mod offer;
 mod propose;
 mod question;
 pub mod score;
@@ -25,7 +27,9 @@ use serde_json::Value;
 use skillway_skill::{Contract, Object};
 
 pub use answer::bind_answer;
-pub use question::question;
+pub use extraction::{Extraction, Review};
+pub use offer::{bind_reply, choose, offered};
+pub use question::{is_chinese, question};
 pub use support::supports;
 
 use assign::Assignment;
@@ -69,6 +73,8 @@ pub enum How {
     Order,
     /// A reply to a question about the field.
     Answer,
+    /// A language model read it, and the words were checked.
+    Model,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

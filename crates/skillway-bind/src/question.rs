@@ -25,7 +25,7 @@ pub fn question(contract: &Contract, missing: &[String], doubts: &Doubts, reques
     }
 }
 
-fn is_chinese(request: &str) -> bool {
+pub fn is_chinese(request: &str) -> bool {
     let text = Text::new(&request[..request.floor_char_boundary(2000)]);
     let count = |class| (0..text.len()).filter(|&at| text.is(at, class)).count();
     count(Class::Han) > 0

@@ -5,9 +5,10 @@ use serde_json::Value;
 use skillway_skill::Field;
 
 use crate::convert::{NO, typed};
-use crate::find::Request;
+use crate::find::{Kind, Request, Span};
 use crate::mention::mentions;
 use crate::slot::{Slot, Want};
+use crate::text::{Class, Tokens};
 
 /// Whether these words of a request mean this value for a field with this schema.
 ///
@@ -71,4 +72,45 @@ fn is_read(quote: &Request, value: &Value, slot: &Slot) -> bool {
         }
         (readings, _) => readings == std::slice::from_ref(value),
     })
+}
+
+/// The request's own spelling of `quote`, if it stands there and means this value in its place.
+///
+/// A quote can leave out the "not" before it, the "or" after it or half of a date, so its surroundings are read too.
+pub(crate) fn cited<'a>(request: &Request<'a>, quote: &str, value: &Value, field: Field) -> Option<&'a str> {
+    const OR: &str = "or|, or|或|或者|还是";
+    let (text, own) = (&request.text, crate::text::Text::new(quote));
+    let slot = Slot::new(field);
+    let is_match = |at: &usize| (0..own.len()).all(|offset| own.word(offset) == text.word(at + offset));
+    let supports_here = |tokens: &Tokens| {
+        let is_cut = |edge: usize| {
+            let is_whole =
+                |kind: &Kind| !matches!(kind, Kind::Quoted | Kind::Json(_) | Kind::Name | Kind::Address | Kind::Words);
+            let splits = |span: &Span| span.tokens.start < edge && edge < span.tokens.end && is_whole(&span.kind);
+            // "3" may be taken from "3 days" or "3-5", but not from a date or a code.
+            let is_plain_number = request.exactly(tokens).any(|span| matches!(span.kind, Kind::Number(_)));
+            let frees = |span: &Span| {
+                is_plain_number && matches!(span.kind, Kind::Expression(_) | Kind::Duration(..) | Kind::Period)
+            };
+            request.spans.iter().any(|span| splits(span) && !frees(span))
+                || edge > 0 && text.glued(edge) && text.is(edge - 1, Class::Word) && text.is(edge, Class::Word)
+        };
+        let has_rival =
+            !slot.is_list && (text.phrase(tokens.end, OR).is_some() || text.phrase_before(tokens.start, OR).is_some());
+        let mut alone = Request::read(text.raw(tokens), request.now);
+        for (negated, in_context) in alone.negated.iter_mut().zip(&request.negated[tokens.clone()]) {
+            *negated |= *in_context;
+        }
+        let offers_several =
+            !slot.is_list && slot.want != Want::Text && tokens.clone().any(|at| text.phrase(at, OR).is_some());
+        let is_ruled_out = !value.is_boolean() && !slot.excludes() && request.negated[tokens.start];
+        !is_cut(tokens.start)
+            && !is_cut(tokens.end)
+            && !has_rival
+            && !offers_several
+            && !is_ruled_out
+            && holds(&alone, value, field.name, field.schema)
+    };
+    let places = (0..(text.len() + 1).saturating_sub(own.len())).filter(|_| own.len() > 0).filter(is_match);
+    places.take(20).map(|at| at..at + own.len()).find(supports_here).map(|tokens| text.raw(&tokens))
 }

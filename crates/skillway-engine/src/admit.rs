@@ -5,6 +5,7 @@ use std::ops::Deref;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use skillway_skill::contract::Run;
 use skillway_skill::{Code, Object, Problem};
 
 use crate::{Access, Action, BoundCall, Breaker, Caller, Cause, Event, Failure, Grant, Overrides, Pinned};
@@ -180,7 +181,9 @@ fn check(bound: &BoundCall, facts: &Facts<'_>) -> Result<(Access, Vec<String>), 
     if facts.overrides.enabled == Some(false) {
         return denied(format!("`{name}` is turned off in the config"));
     }
-    if call.script.is_some() && skill.skill.is_executable() {
+    // Only the model that follows a `prompt` skill asks for a script indirectly.
+    let is_followed = !call.direct && matches!(skill.contract().run, Some(Run::Prompt(_)));
+    if call.script.is_some() && skill.skill.is_executable() && !is_followed {
         return denied(format!("`{name}` has a contract, which a loose script would go around; use `run` instead"));
     }
     if facts.now >= call.deadline {

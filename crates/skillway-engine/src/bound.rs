@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
-use skillway_skill::{Code, Object, Problem, Result, Schema, Scope};
+use skillway_skill::{Code, Contract, Object, Problem, Result, Schema, Scope};
 
 use crate::{Action, Call, Context, verify};
 
@@ -52,7 +52,8 @@ impl BoundCall {
             }
         }
         let scope = scope(&input, &call.variables, context);
-        if enforced {
+        // A script that a `prompt` skill runs has no input of its own to check.
+        if enforced && call.script.is_none() {
             verify::checks(&contract.checks.input, &scope, Code::InvalidInput)?;
         }
         let action = Action::of(&call, &input, &scope, context)?;
@@ -111,6 +112,17 @@ pub fn check_answer(schema: &Schema, input: &Object) -> Result<()> {
     // At the top, only an unknown field is the fault of what was given; the rest may be mended by what is to come.
     violations.retain(|violation| !violation.path.is_empty() || violation.message.starts_with("Additional properties"));
     verify::report(&violations, Code::InvalidInput)
+}
+
+/// As [`check_answer`], and once no field is missing also the contract's `checks`.
+pub fn check_input(contract: &Contract, input: &Object, context: &Context) -> Result<()> {
+    let Some(schema) = &contract.input_schema else { return Ok(()) };
+    check_answer(schema, input)?;
+    let mut whole = input.clone();
+    match complete(schema, &mut whole, context) {
+        Ok(()) => verify::checks(&contract.checks.input, &scope(&whole, &Object::new(), context), Code::InvalidInput),
+        Err(_) => Ok(()),
+    }
 }
 
 /// Models and forms send `null` for a field that they mean to leave out.

@@ -30,6 +30,12 @@ pub struct Caller {
     /// It may read and continue only the runs that it began.
     #[serde(skip)]
     pub own_runs_only: bool,
+    /// A model chooses its calls, so manual-only skills are out of its reach, and so are runs that a person began.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_model: bool,
+    /// The ids of the manual-only skills that a person has picked for that model.
+    #[serde(skip)]
+    pub picked: Vec<String>,
 }
 
 impl Caller {

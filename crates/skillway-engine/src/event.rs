@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use skillway_skill::{Duration, Object, Problem};
 
-use crate::{Access, Bundle, Caller, Failure, Outcome, PlanStep, Proposal, Status};
+use crate::{Access, Bundle, Caller, Failure, ModelCall, Outcome, PlanStep, Proposal, Status};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
@@ -92,6 +92,27 @@ pub enum Event {
         outcome: Outcome,
     },
 
+    ModelCalled(ModelCall),
+    /// The model that follows a step's skill reads a file or runs a script. This is on disk before its effect.
+    ToolStarted {
+        step: String,
+        tool: String,
+        input: Value,
+        writes: bool,
+        access: Access,
+    },
+    /// It has no start when the call was refused.
+    ToolFinished {
+        step: String,
+        tool: String,
+        outcome: Outcome,
+    },
+    /// A model worded the run's reply: from its results, or if `degraded` in place of any.
+    Replied {
+        text: String,
+        degraded: bool,
+    },
+
     /// A driver took the run up again. Calls that were running are lost, and the gap does not count against its time.
     Resumed {
         by: String,
@@ -124,4 +145,7 @@ pub struct Origin {
 pub struct Question {
     pub missing: Vec<String>,
     pub text: String,
+    /// For each field, the readings that `text` gives to choose from.
+    #[serde(default, skip_serializing_if = "Object::is_empty")]
+    pub offered: Object,
 }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use skillway_skill::{Object, Problem, Schema};
 
-use crate::{Action, Envelope, Event, Failure, Outcome, Proposal, bound, encodings};
+use crate::{Action, Envelope, Event, Failure, Outcome, Proposal, Question, bound, encodings};
 
 const MASK: &str = "[redacted]";
 
@@ -148,37 +148,49 @@ impl Redactor {
                 for step in steps {
                     self.object(&mut step.input);
                     self.value(&mut step.sources);
-                    self.texts(
-                        [&mut step.arguments].into_iter().chain(step.open.iter_mut().map(|open| &mut open.text)),
-                    );
+                    self.text(&mut step.arguments);
+                    step.open.iter_mut().for_each(|open| self.question(open));
                 }
             }
-            Event::InputNeeded { question, .. } => self.text(&mut question.text),
+            Event::InputNeeded { question, .. } => self.question(question),
             Event::Answered { input, sources, open, .. } => {
                 self.object(input);
                 self.value(sources);
-                self.texts(open.iter_mut().map(|open| &mut open.text));
+                open.iter_mut().for_each(|open| self.question(open));
             }
             Event::ApprovalNeeded { call, .. } => self.proposal(call),
             Event::Started { input, paths, .. } => {
                 self.object(input);
                 paths.retain(|path| !self.values.iter().any(|value| path.to_string_lossy().contains(value)));
             }
-            Event::Refused { failure, .. } | Event::Finished { outcome: Outcome::Failure(failure), .. } => {
-                self.failure(failure);
-            }
-            Event::Finished { outcome: Outcome::Success(success), .. } => {
-                self.value(&mut success.data);
-                self.texts(&mut success.reply);
-                success.instead_of.iter_mut().for_each(|problem| self.problem(problem));
-            }
-            Event::Finished { outcome: Outcome::Instructions(instructions), .. } => self.text(&mut instructions.text),
+            Event::Refused { failure, .. } => self.failure(failure),
+            Event::Finished { outcome, .. } | Event::ToolFinished { outcome, .. } => self.outcome(outcome),
+            Event::ModelCalled(call) => call.error.iter_mut().for_each(|problem| self.problem(problem)),
+            Event::ToolStarted { input, .. } => self.value(input),
+            Event::Replied { text, .. } => self.text(text),
             Event::Approved { .. }
             | Event::Rejected { .. }
             | Event::Resumed { .. }
             | Event::Cancelled { .. }
             | Event::Ended { .. } => {}
         }
+    }
+
+    fn outcome(&self, outcome: &mut Outcome) {
+        match outcome {
+            Outcome::Failure(failure) => self.failure(failure),
+            Outcome::Success(success) => {
+                self.value(&mut success.data);
+                self.texts(&mut success.reply);
+                success.instead_of.iter_mut().for_each(|problem| self.problem(problem));
+            }
+            Outcome::Instructions(instructions) => self.text(&mut instructions.text),
+        }
+    }
+
+    fn question(&self, question: &mut Question) {
+        self.text(&mut question.text);
+        self.object(&mut question.offered);
     }
 
     fn proposal(&self, proposal: &mut Proposal) {

@@ -47,6 +47,7 @@ codes! {
     MissingDependency = "missing_dependency", 1, 424, false, "Something that the skill needs is not installed or set.";
     SandboxUnavailable = "sandbox_unavailable", 1, 501, false, "Commands cannot be run safely on this machine.";
     SkillFailed = "skill_failed", 1, 424, false, "The skill failed.";
+    ModelFailed = "model_failed", 1, 424, false, "The language model gave no usable answer.";
     OutcomeUnknown = "outcome_unknown", 1, 424, false, "The action may or may not have happened; check before trying again.";
     Unavailable = "unavailable", 1, 503, true, "A service is unavailable; try again shortly.";
     Io = "io_error", 1, 500, false, "A file could not be read or written.";

@@ -18,6 +18,7 @@ pub struct Config {
     /// For a whole request, not counting waits for a person.
     pub request_timeout: Option<Duration>,
     pub routing: skillway_router::Settings,
+    pub models: BTreeMap<String, skillway_exec::ModelSettings>,
     pub sandbox: Limits,
     pub pools: Pools,
     pub serve: crate::ServeLimits,

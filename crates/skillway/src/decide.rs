@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use skillway_bind::Binding;
+use skillway_bind::{Binding, Doubt, Reason};
 use skillway_engine::{Call, Caller, Event, Question, Run, Wait, check_answer, verify_supplied};
 use skillway_skill::{Code, Object, Problem, Result};
 
@@ -103,7 +103,10 @@ impl Runtime {
     async fn answers(&self, run: &Run, answer: Option<String>, input: Option<Value>) -> Result<Vec<Event>> {
         let origin = run.origin();
         if run.was_planning() || run.choices().is_some() {
-            let skill = run.choices().map(|candidates| chosen_candidate(candidates, answer, input)).transpose()?;
+            let skill = run
+                .choices()
+                .map(|candidates| chosen_candidate(&origin.caller, candidates, answer, input))
+                .transpose()?;
             let request = Request::Ask { request: origin.request.clone().unwrap_or_default(), skill };
             let runtime = self.with_sources(&origin.sources)?;
             let mut events = runtime.opening(&origin.caller, Submission { request, yes: origin.yes }).await;
@@ -151,21 +154,21 @@ fn proposals(run: &Run) -> Result<Vec<(Call, String)>> {
     Ok(calls)
 }
 
-/// The id of the candidate that an answer names, by its name, id or number.
-fn chosen_candidate(candidates: &[Value], answer: Option<String>, input: Option<Value>) -> Result<String> {
+/// The id of the candidate that an answer points to, by its id, name or place.
+fn chosen_candidate(
+    caller: &Caller,
+    candidates: &[Value],
+    answer: Option<String>,
+    input: Option<Value>,
+) -> Result<String> {
     let answer = answer.or_else(|| Some(input?["skill"].as_str()?.to_owned())).unwrap_or_default();
-    let answer = answer.trim();
-    let text = |candidate: &Value, key: &str| candidate[key].as_str().unwrap_or_default().to_owned();
-    let is_meant = |(number, candidate): &(usize, &Value)| {
-        answer.parse() == Ok(*number)
-            || answer == candidate["id"]
-            || answer.eq_ignore_ascii_case(&text(candidate, "name"))
-    };
-    match (1..).zip(candidates).filter(is_meant).collect::<Vec<_>>()[..] {
-        [(_, candidate)] => Ok(text(candidate, "id")),
-        _ => {
-            let list: Vec<String> =
-                (1..).zip(candidates).map(|(n, candidate)| format!("{n} {}", text(candidate, "name"))).collect();
+    let all =
+        |key: &str| candidates.iter().map(|candidate| candidate[key].as_str().unwrap_or_default()).collect::<Vec<_>>();
+    let (ids, names, now) = (all("id"), all("name"), local_time(caller)?);
+    match ids.iter().position(|id| *id == answer.trim()).or_else(|| skillway_bind::choose(&answer, &names, &now)) {
+        Some(chosen) => Ok(ids[chosen].to_owned()),
+        None => {
+            let list: Vec<String> = (1..).zip(names).map(|(number, name)| format!("{number} {name}")).collect();
             Err(Problem::new(Code::InvalidInput, format!("answer with one name or number: {}", list.join(", "))))
         }
     }
@@ -185,16 +188,29 @@ fn answered(
         None => Object::new(),
     };
     let mut binding = match &answer {
-        Some(answer) => skillway_bind::bind_answer(answer, contract, &call.input, &asked.missing, &local_time(caller)?),
-        None => Binding { input: call.input.clone(), ..Binding::default() },
+        Some(answer) => skillway_bind::bind_reply(
+            answer,
+            contract,
+            &call.input,
+            (&asked.missing, &asked.offered),
+            &local_time(caller)?,
+        ),
+        None => Binding { input: call.input.clone(), missing: asked.missing.clone(), ..Binding::default() },
     };
     binding.input.extend(given);
     binding.doubts.retain(|name, _| !binding.input.contains_key(name));
-    binding
-        .missing
-        .extend(asked.missing.iter().filter(|name| !binding.missing.contains(name)).cloned().collect::<Vec<_>>());
     binding.missing.retain(|name| !binding.input.contains_key(name));
     contract.input_schema.iter().try_for_each(|schema| check_answer(schema, &binding.input))?;
+    // Readings that were offered stay on offer until their field is settled.
+    for (name, readings) in asked.offered.iter().filter(|(name, _)| binding.asked().contains(name)).collect::<Vec<_>>()
+    {
+        if binding.doubts.get(name).is_none_or(|doubt| doubt.readings.is_empty()) {
+            let readings = readings.as_array().cloned().unwrap_or_default();
+            binding
+                .doubts
+                .insert(name.clone(), Doubt { reason: Reason::SeveralReadings, words: String::new(), readings });
+        }
+    }
     let words = if call.arguments.is_empty() { answer.as_deref().unwrap_or_default() } else { &call.arguments };
     let open = open_question(&binding, contract, words);
     Ok(Event::Answered { step: call.step.clone(), sources: json!(binding.sources), input: binding.input, open })

@@ -13,16 +13,29 @@ use crate::Runtime;
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
 
+/// Each case, with all that its file says about it.
+#[derive(Clone, Debug)]
+pub struct Cases(pub(crate) Vec<(Case, Value)>);
+
 impl Runtime {
     /// `skill` is the one that `should_trigger` cases are about, when their file does not say and is not in its folder.
-    pub async fn evaluate(&self, caller: &Caller, files: Vec<PathBuf>, skill: Option<String>) -> Result<Report> {
-        let runtime = self.clone();
-        self.routing(caller, 0, move |router, options| {
+    pub async fn cases(&self, files: Vec<PathBuf>, skill: Option<String>) -> Result<Cases> {
+        let router = self.router().await?;
+        self.blocking(move |_| {
             let skill = skill.map(|name| router.resolve(&name).map(|_| name)).transpose()?;
             let mut cases = Vec::new();
             for file in &files {
-                cases.extend(read(file, skill.clone().or_else(|| owner(router, file)))?);
+                cases.extend(read(file, skill.clone().or_else(|| owner(&router, file)))?);
             }
+            Ok(Cases(cases))
+        })
+        .await
+    }
+
+    pub async fn evaluate(&self, caller: &Caller, cases: &Cases) -> Result<Report> {
+        let runtime = self.clone();
+        let cases: Vec<Case> = cases.0.iter().map(|(case, _)| case.clone()).collect();
+        self.routing(caller, 0, move |router, options| {
             let mut unknown: BTreeSet<&str> =
                 cases.iter().flat_map(|case| case.expect.iter().chain(&case.avoid)).map(String::as_str).collect();
             for entry in router.entries() {
@@ -50,7 +63,7 @@ fn owner(router: &Router, file: &Path) -> Option<String> {
 }
 
 /// The file is a run of JSON values: cases, lists of cases, or an object with `evals`.
-fn read(file: &Path, skill: Option<String>) -> Result<Vec<Case>> {
+fn read(file: &Path, skill: Option<String>) -> Result<Vec<(Case, Value)>> {
     let text = skillway_skill::read_text(file, MAX_FILE_BYTES)?;
     let invalid =
         |message: String, line: Option<usize>| Problem::from(Problem::new(Code::InvalidInput, message).at(file, line));
@@ -73,7 +86,7 @@ fn read(file: &Path, skill: Option<String>) -> Result<Vec<Case>> {
     if cases.is_empty() { Err(invalid("it has no cases".into(), None)) } else { Ok(cases) }
 }
 
-fn case(value: &Value, skill: Option<&str>) -> Result<Case, String> {
+fn case(value: &Value, skill: Option<&str>) -> Result<(Case, Value), String> {
     let request = ["request", "query", "prompt"].iter().find_map(|key| value[key].as_str());
     let request = request
         .filter(|request| !request.trim().is_empty())
@@ -93,5 +106,5 @@ fn case(value: &Value, skill: Option<&str>) -> Result<Case, String> {
     };
     let mut seen = BTreeSet::new();
     expect.retain(|name| !name.is_empty() && seen.insert(name.clone()));
-    Ok(Case { request: request.to_owned(), expect, avoid })
+    Ok((Case { request: request.to_owned(), expect, avoid }, value.clone()))
 }

@@ -23,6 +23,7 @@ mod history;
 mod idempotency;
 mod keys;
 mod library;
+mod models;
 mod outline;
 mod pin;
 mod planning;
@@ -39,17 +40,19 @@ pub use config::Config;
 pub use decide::Decision;
 pub use doctor::{Diagnosis, Finding, Health, diagnose};
 pub use driver::Running;
+pub use evaluation::Cases;
 pub use feedback::Subject;
 pub use history::Trace;
 pub use idempotency::Once;
 pub use library::{Listing, SkillDetails, SkillSummary};
+pub use models::{Arm, Comparison, JudgeReport, ParameterReport, Tally, Usage};
 pub use outline::{FlowStep, Plan, PlannedStep};
 pub use routing::Indexed;
 pub use runtime::{Options, Runtime};
 pub use serving::{ServeLimits, public_id};
 pub use skillway_engine::{
-    Access, Action, Caller, Context, Entry, Envelope, Event, Grant, Outcome, Proposal, Script, Status, StepState,
-    StepView,
+    Access, Action, Caller, Context, Entry, Envelope, Event, Grant, Job, ModelCall, Outcome, Proposal, Script, Status,
+    StepState, StepView,
 };
 pub use skillway_engine::{Allowance, Key, KeyTerms, Role};
 pub use skillway_exec::{McpServer, client_builder, script_output};

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
-use skillway_engine::{Access, Bundle, Pinned, PlanStep};
+use skillway_engine::{Access, Bundle, Caller, Pinned, PlanStep};
 use skillway_router::Router;
 use skillway_skill::{FileProblem, Result, Skill};
 
@@ -53,7 +53,12 @@ impl Runtime {
     }
 
     /// `steps` is `None` for a plan that will not run, whose files need no copy.
-    pub(crate) fn pin(&self, skills: IndexMap<String, Skill>, steps: Option<&[PlanStep]>) -> Result<Bundle> {
+    pub(crate) fn pin(
+        &self,
+        caller: &Caller,
+        skills: IndexMap<String, Skill>,
+        steps: Option<&[PlanStep]>,
+    ) -> Result<Bundle> {
         let is_flow = skills.len() > 1 || skills.values().any(|skill| !skill.contract.steps.is_empty());
         let runs_script = steps.is_some_and(|steps| steps.iter().any(|step| step.script.is_some()));
         let mut bundle = Bundle::default();
@@ -67,7 +72,8 @@ impl Runtime {
                 || pinned.overrides.confirm.is_some()
                 || !Access::requested_by(&skill.contract).is_empty()
                 || (skill.is_executable() && !skillway_exec::packages(&skill).is_empty());
-            if steps.is_some() && (runs_script || (skill.is_executable() && depends_on_bytes)) {
+            let is_followed = self.0.models.follower(caller, &skill).is_some();
+            if steps.is_some() && (runs_script || is_followed || (skill.is_executable() && depends_on_bytes)) {
                 pinned.digest = Some(self.0.runners.snapshots.take(&skill)?);
             }
             bundle.0.insert(key, Arc::new(pinned));

@@ -67,6 +67,7 @@ impl Runtime {
             events.extend(
                 parts.iter().map(|part| Event::Routed { request: part.text.clone(), route: json!(part.route) }),
             );
+            let parts = self.judged(caller, parts, events).await?;
             if let [whole] = &parts[..]
                 && whole.route.matched().is_none()
             {
@@ -84,7 +85,9 @@ impl Runtime {
         let yes = yes && chosen.unmatched.is_empty();
         for pick in picks {
             let skill = self.skill(caller, &pick.name).await?;
-            let binding = bind(&pick, &skill.contract, &local_time(caller)?);
+            let now = local_time(caller)?;
+            let binding = bind(&pick, &skill.contract, &now);
+            let binding = self.extract(caller, (&skill, &pick.words), binding, &now, events).await;
             chosen.steps.push(PlanStep {
                 skill: skill.id.clone(),
                 open: open_question(&binding, &skill.contract, &pick.words),
@@ -108,8 +111,9 @@ impl Runtime {
         will_run: bool,
     ) -> Result<(Vec<PlanStep>, Bundle)> {
         let (router, Chosen { steps, skills, .. }) = (self.router().await?, chosen);
+        let asker = caller.clone();
         let pin = move |runtime: &Self| {
-            let bundle = runtime.pin(runtime.gather(&router, skills)?, will_run.then_some(&steps))?;
+            let bundle = runtime.pin(&asker, runtime.gather(&router, skills)?, will_run.then_some(&steps))?;
             Ok((plan::order(steps, &bundle)?, bundle))
         };
         let (mut steps, bundle) = self.blocking(pin).await?;
@@ -166,8 +170,11 @@ fn undecided(whole: &Part) -> Event {
 /// What is left to ask, in the language of `words`.
 pub(crate) fn open_question(binding: &Binding, contract: &Contract, words: &str) -> Option<Question> {
     let missing = binding.asked();
-    (!missing.is_empty())
-        .then(|| Question { text: skillway_bind::question(contract, &missing, &binding.doubts, words), missing })
+    (!missing.is_empty()).then(|| Question {
+        text: skillway_bind::question(contract, &missing, &binding.doubts, words),
+        missing,
+        offered: skillway_bind::offered(contract, &binding.doubts),
+    })
 }
 
 fn which_one(request: &str, candidates: &[Value]) -> String {

@@ -11,6 +11,7 @@ use tokio::sync::OnceCell;
 
 use crate::driver::Pools;
 use crate::library::Library;
+use crate::models::Models;
 use crate::{Config, state};
 
 #[derive(Clone, Default)]
@@ -49,6 +50,7 @@ pub(crate) struct Shared {
     pub lessons: crate::feedback::Lessons,
     pub runners: Runners,
     pub pools: Pools,
+    pub models: Models,
     store: OnceCell<Store>,
 }
 
@@ -71,6 +73,7 @@ impl Runtime {
         };
         let pools = Pools::new(config.pools);
         Ok(Self(Arc::new(Shared {
+            models: Models::new(&config),
             options,
             state,
             config,

@@ -3,11 +3,13 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use skillway::Result;
+use serde::Serialize;
 use skillway::router::evaluation::{Decisions, Report};
+use skillway::{JudgeReport, ParameterReport, Result};
 
 use super::session::Session;
 use super::terminal::{self, bold, clip, dim, safe, table};
+use super::trials;
 
 #[derive(Args)]
 pub struct Eval {
@@ -23,6 +25,36 @@ pub struct Eval {
     /// Also print the thresholds that suit these cases best, for the config
     #[arg(long)]
     tune: bool,
+    /// Also score the judge, and extraction, with the config's models
+    #[arg(long)]
+    models: bool,
+    /// In place of routing: run each case with and without its skill, and have a model grade both answers
+    #[arg(long, conflicts_with_all = ["min", "tune", "models"])]
+    compare: bool,
+}
+
+#[derive(Serialize)]
+struct Scores {
+    #[serde(flatten)]
+    routing: Report,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    parameters: Option<ParameterReport>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    extraction: Option<ParameterReport>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    judge: Option<JudgeReport>,
+}
+
+impl Scores {
+    fn text(&self, tune: bool) -> String {
+        let sections = [
+            Some(text(&self.routing, tune)),
+            self.parameters.as_ref().map(|report| trials::parameters("Parameters", report)),
+            self.extraction.as_ref().map(|report| trials::parameters("Parameters with a model", report)),
+            self.judge.as_ref().map(trials::judge),
+        ];
+        sections.iter().flatten().map(|section| section.trim_end()).collect::<Vec<_>>().join("\n\n")
+    }
 }
 
 fn share(text: &str) -> Result<f64, String> {
@@ -33,8 +65,24 @@ fn share(text: &str) -> Result<f64, String> {
 
 impl Eval {
     pub async fn run(self, session: &Session) -> Result<u8> {
-        let report = session.runtime()?.evaluate(&session.caller(), self.cases, self.skill).await?;
-        session.print(&report, |report| text(report, self.tune));
+        let (runtime, caller) = (session.runtime()?, session.caller());
+        let cases = runtime.cases(self.cases, self.skill).await?;
+        if self.compare {
+            session.print(&runtime.compare(&caller, &cases).await?, trials::comparison);
+            return Ok(0);
+        }
+        let mut scores = Scores {
+            routing: runtime.evaluate(&caller, &cases).await?,
+            parameters: runtime.evaluate_parameters(&caller, &cases, false).await?,
+            extraction: None,
+            judge: None,
+        };
+        if self.models {
+            scores.judge = Some(runtime.evaluate_judge(&caller, &cases).await?);
+            scores.extraction = runtime.evaluate_parameters(&caller, &cases, true).await?;
+        }
+        session.print(&scores, |scores| scores.text(self.tune));
+        let report = scores.routing;
         // The slack keeps 4 of 5 from failing 80% by a rounding error.
         let Some(min) = self.min.filter(|min| report.grade() < min - 1e-9) else { return Ok(0) };
         terminal::note(&format!("{} is below the minimum of {}.", percent(report.grade()), percent(min)));
@@ -42,7 +90,7 @@ impl Eval {
     }
 }
 
-fn percent(share: f64) -> String {
+pub(super) fn percent(share: f64) -> String {
     format!("{:.1}%", share * 100.0)
 }
 

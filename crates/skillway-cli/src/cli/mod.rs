@@ -20,6 +20,7 @@ mod serve;
 pub(crate) mod session;
 pub(crate) mod terminal;
 mod trace;
+mod trials;
 mod trust;
 
 use std::ffi::OsString;

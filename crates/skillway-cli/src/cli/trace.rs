@@ -1,7 +1,7 @@
 //! `trace`: a run as a timeline.
 
 use serde_json::{Value, json};
-use skillway::{Event, Object, Outcome, Result, Trace};
+use skillway::{Event, ModelCall, Object, Outcome, Result, Trace};
 
 use super::session::Session;
 use super::terminal::{bold, clip, dim, safe, table};
@@ -69,13 +69,26 @@ fn detail(event: &Event) -> String {
             let confirmed = confirmed_by.as_ref().map(|by| format!(", confirmed by {by}")).unwrap_or_default();
             format!("attempt {attempt}{confirmed}: {}", object(input))
         }
-        Event::Refused { failure, .. } | Event::Finished { outcome: Outcome::Failure(failure), .. } => {
+        Event::Refused { failure, .. }
+        | Event::Finished { outcome: Outcome::Failure(failure), .. }
+        | Event::ToolFinished { outcome: Outcome::Failure(failure), .. } => {
             format!("{}: {}", failure.problem.code, failure.problem)
         }
-        Event::Finished { outcome: Outcome::Success(success), .. } => {
+        Event::Finished { outcome: Outcome::Success(success), .. }
+        | Event::ToolFinished { outcome: Outcome::Success(success), .. } => {
             format!("{}{}", if success.cached { "from the cache: " } else { "" }, success.data)
         }
-        Event::Finished { outcome: Outcome::Instructions(_), .. } => "instructions handed out".to_owned(),
+        Event::Finished { .. } | Event::ToolFinished { .. } => "instructions handed out".to_owned(),
+        Event::ModelCalled(call) => {
+            let ModelCall { model, input_tokens, output_tokens, duration_ms, .. } = call;
+            let error = call.error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
+            format!(
+                "{} by {model}, {input_tokens} + {output_tokens} tokens, {duration_ms:.0} ms{error}",
+                call.job.as_str()
+            )
+        }
+        Event::ToolStarted { tool, input, .. } => format!("{tool} {input}"),
+        Event::Replied { text, .. } => text.clone(),
         Event::Ended { status } => status.as_str().to_owned(),
     }
 }

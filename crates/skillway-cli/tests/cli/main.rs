@@ -1,5 +1,6 @@
 //! Tests of the real `skillway` binary.
 
+mod answers;
 mod approvals;
 mod ask;
 mod examples;
@@ -8,6 +9,7 @@ mod flows;
 mod harness;
 mod http;
 mod library;
+mod models;
 mod permissions;
 mod plans;
 mod routing;

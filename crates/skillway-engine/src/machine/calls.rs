@@ -84,6 +84,9 @@ impl Run {
                     self.open_steps(at);
                 }
             }
+            (Event::ToolStarted { writes: true, .. }, Phase::Running { .. }) => {
+                node.phase = Phase::Running { writes: true };
+            }
             (Event::Finished { outcome, .. }, Phase::Running { .. } | Phase::Waiting(Wait::Result(_))) => {
                 let writes = matches!(node.phase, Phase::Running { writes: true });
                 match outcome {

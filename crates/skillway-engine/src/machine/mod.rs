@@ -7,6 +7,7 @@
 mod calls;
 mod groups;
 mod node;
+mod reply;
 mod view;
 
 use std::collections::{HashMap, VecDeque};
@@ -17,6 +18,7 @@ use skillway_skill::{Code, Problem, Result};
 
 pub use self::node::Wait;
 use self::node::{Group, Node, NodeId, Phase, ROOT};
+pub use self::reply::Unworded;
 pub use self::view::{StepState, StepView};
 use crate::{Bundle, Call, Entry, Event, Origin};
 
@@ -60,6 +62,8 @@ pub struct Run {
     /// Time during which nothing drove the run. Deadlines are kept without it, and move by it.
     paused: SignedDuration,
     cancelled_by: Option<String>,
+    /// What a model worded, and whether it stands in for a result.
+    reply: Option<(String, bool)>,
     ended: bool,
 }
 
@@ -78,6 +82,7 @@ impl Run {
             now: at,
             paused: SignedDuration::ZERO,
             cancelled_by: None,
+            reply: None,
             ended: false,
         }
     }
@@ -97,7 +102,8 @@ impl Run {
     pub fn apply(&mut self, entry: &Entry) -> Vec<Command> {
         let previous = std::mem::replace(&mut self.now, entry.at);
         match &entry.event {
-            Event::Requested(_) | Event::Routed { .. } => {}
+            Event::Requested(_) | Event::Routed { .. } | Event::ModelCalled(_) | Event::ToolFinished { .. } => {}
+            Event::Replied { text, degraded } => self.reply = Some((text.clone(), *degraded)),
             Event::NoMatch { candidates } => self.stage = Stage::NoMatch { candidates: candidates.clone() },
             Event::ChoiceNeeded { question, candidates } => {
                 self.stage = Stage::Choosing { question: question.clone(), candidates: candidates.clone() };
@@ -122,6 +128,7 @@ impl Run {
             | Event::Rejected { step, .. }
             | Event::Refused { step, .. }
             | Event::Started { step, .. }
+            | Event::ToolStarted { step, .. }
             | Event::Finished { step, .. } => {
                 if let Some(&node) = self.by_step.get(step) {
                     self.advance(node, &entry.event);

@@ -182,7 +182,7 @@ impl Run {
     }
 
     pub fn envelope(&self) -> Envelope {
-        let mut envelope = match &self.stage {
+        let envelope = match &self.stage {
             Stage::Routing => Envelope::default(),
             Stage::Choosing { question, candidates } => Envelope {
                 status: Status::NeedsInput,
@@ -197,6 +197,7 @@ impl Run {
             Stage::Abandoned(problem) => problem.clone().into(),
             Stage::Planned { unmatched } => self.plan_envelope(unmatched),
         };
+        let mut envelope = self.with_reply(envelope);
         envelope.trace_id.clone_from(&self.id);
         self.sensitive_values(false).envelope(&mut envelope);
         envelope

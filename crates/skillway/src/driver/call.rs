@@ -64,7 +64,10 @@ impl CallContext {
             Err(Unbound::Invalid(problem)) => return Err(problem.into()),
             Err(Unbound::Missing(missing)) => {
                 let text = skillway_bind::question(skill.contract(), &missing, &Default::default(), &words);
-                return Ok(vec![Event::InputNeeded { step, question: Question { missing, text } }]);
+                return Ok(vec![Event::InputNeeded {
+                    step,
+                    question: Question { missing, text, offered: Default::default() },
+                }]);
             }
         };
         let cache = CacheSlot::of(self, &bound).await?;
@@ -85,7 +88,9 @@ impl CallContext {
         let started = admitted.started(Default::default());
         let outcome = match (admitted.action(), ready) {
             (Action::Steps, _) => return Ok(vec![started]),
-            (Action::Instructions, _) => Outcome::Instructions(self.instructions(admitted.call())?),
+            (Action::Instructions, _) if self.runtime.0.models.follower(&self.caller, &skill.skill).is_none() => {
+                Outcome::Instructions(self.instructions(admitted.call())?)
+            }
             (_, Some(success)) => Outcome::Success(success),
             (_, None) => {
                 let result = self.execute(&admitted).await?;
@@ -96,7 +101,7 @@ impl CallContext {
         Ok(vec![started, Event::Finished { step, outcome }])
     }
 
-    async fn admit(&self, bound: BoundCall, breaker: Breaker, cached: bool) -> Result<Admission> {
+    pub async fn admit(&self, bound: BoundCall, breaker: Breaker, cached: bool) -> Result<Admission> {
         let (call, now) = (bound.call(), Timestamp::now());
         let skill = &call.skill.skill;
         let is_first = call.direct && call.attempt == 1 && call.approval.is_none();
@@ -143,7 +148,7 @@ impl CallContext {
         Ok(if lost_trial { Breaker { since: now, ..breaker } } else { breaker })
     }
 
-    fn instructions(&self, call: &Call) -> Result<Instructions> {
+    pub fn instructions(&self, call: &Call) -> Result<Instructions> {
         let skill = &call.skill.skill;
         let arguments = match call.input.get("arguments").and_then(|arguments| arguments.as_str()) {
             Some(arguments) => arguments,
@@ -173,6 +178,9 @@ impl CallContext {
             timeout: call.skill.timeout().0.min(time_left()),
             cancel: self.stop.child_token(),
         };
+        if matches!(admitted.action(), Action::Prompt(_) | Action::Instructions) {
+            return Ok(self.follow(admitted, &attempt).await);
+        }
         let output = self.runtime.0.runners.run(admitted, &attempt).await;
         Ok(output.and_then(|data| match admitted.action() {
             Action::Script(_) => Ok(Success { data, ..Success::default() }),

@@ -2,7 +2,9 @@
 
 mod cache;
 mod call;
+mod follow;
 mod pools;
+mod tools;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -119,7 +121,9 @@ impl Driver {
             due: None,
             waiters: Vec::new(),
             started_at: journal.first().map(|entry| entry.at).unwrap_or_default(),
-            wrote: journal.iter().any(|entry| matches!(entry.event, Event::Started { writes: true, .. })),
+            wrote: journal.iter().any(|entry| {
+                matches!(entry.event, Event::Started { writes: true, .. } | Event::ToolStarted { writes: true, .. })
+            }),
             _lock: lock,
         }
     }
@@ -139,7 +143,11 @@ impl Driver {
         events.into_iter().for_each(|event| self.record(event));
         let driven = async {
             self.run_calls(&cancel).await?;
-            if had_ended { Ok(self.run.envelope()) } else { self.close().await }
+            if had_ended {
+                return Ok(self.run.envelope());
+            }
+            self.word_reply(&cancel).await?;
+            self.close().await
         };
         // Dropping the driver ends its calls, so nothing goes on unrecorded.
         driven.await.map_err(|problem| match self.wrote {
@@ -187,7 +195,8 @@ impl Driver {
     }
 
     fn take_note(&mut self, note: Note) {
-        if matches!(&note.event, Some(Event::Started { step, .. }) if !self.run.may_start(step)) {
+        if matches!(&note.event, Some(Event::Started { step, .. } | Event::ToolStarted { step, .. }) if !self.run.may_start(step))
+        {
             return;
         }
         note.event.into_iter().for_each(|event| self.record(event));
@@ -203,7 +212,7 @@ impl Driver {
     fn record(&mut self, event: Event) {
         // Reads can be repeated after a power cut, so only writes wait for the disk.
         match &event {
-            Event::Started { writes: true, .. } => {
+            Event::Started { writes: true, .. } | Event::ToolStarted { writes: true, .. } => {
                 self.wrote = true;
                 self.require(Durability::Synced);
             }
@@ -246,6 +255,16 @@ impl Driver {
             // Whoever asked may have stopped waiting.
             let _ = waiter.send(());
         }
+        Ok(())
+    }
+
+    async fn word_reply(&mut self, cancel: &CancellationToken) -> Result<()> {
+        let runtime = self.context.runtime.clone();
+        let Some((model, unworded)) = runtime.wording(&self.run) else { return Ok(()) };
+        // What has happened must be on disk while the model thinks.
+        self.flush(Status::Running, None).await?;
+        let events = cancel.run_until_cancelled(runtime.word_reply(model, unworded)).await;
+        events.into_iter().flatten().for_each(|event| self.record(event));
         Ok(())
     }
 
