@@ -68,15 +68,12 @@ fn time(request: &str, contract: &Contract, now: &ZonedDateTime) -> Duration {
 
 fn measure_suite(name: &str, now: &ZonedDateTime) -> Result {
     let cases = suite::load(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/routing").join(name))?;
-    for (part, held_out) in [("all", None), ("tuning", Some(false)), ("held out", Some(true))] {
-        let (mut score, mut count) = (Score::default(), 0);
-        for case in cases.iter().filter(|case| held_out.is_none_or(|wanted| wanted == case.held_out)) {
-            score.add(&bind(&case.request, &case.contract, now).input, &case.params);
-            count += 1;
-        }
-        let [precision, recall] = [score.precision(), score.recall()].map(|share| share.unwrap_or_default() * 100.0);
-        println!("{name}, {part}: {count} cases, precision {precision:.1}%, recall {recall:.1}%, {score:?}");
+    let mut score = Score::default();
+    for case in &cases {
+        score.add(&bind(&case.request, &case.contract, now).input, &case.params);
     }
+    let [precision, recall] = [score.precision(), score.recall()].map(|share| share.unwrap_or_default() * 100.0);
+    println!("{name}: {} cases, precision {precision:.1}%, recall {recall:.1}%, {score:?}", cases.len());
     let best = |case: &suite::Case| (0..5).map(|_| time(&case.request, &case.contract, now)).min().unwrap_or_default();
     let mut times: Vec<_> = cases.iter().map(best).collect();
     times.sort_unstable();

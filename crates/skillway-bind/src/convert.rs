@@ -174,7 +174,7 @@ pub fn known(request: &Request, tokens: &Tokens, slot: &Slot) -> Vec<Value> {
     list.filter(|list| !list.is_empty()).map(Value::from).into_iter().collect()
 }
 
-pub const SEPARATORS: &str = ",|, and|and|&|、|;|和|与|及|以及";
+pub const SEPARATORS: &str = ",|, and|and|&|、|;|和|与|及|以及|, 和|, 以及";
 
 pub fn split(request: &Request, tokens: &Tokens) -> Vec<Tokens> {
     let mut items = Vec::new();

@@ -46,7 +46,9 @@ fn shared_han(text: &Text, at: usize, backwards: bool, slot: &Slot) -> usize {
     let opening = slot.description.split(['，', '。', '（', ',', '(']).next().unwrap_or_default();
     let is_shared =
         |tokens: Tokens| tokens.clone().all(|at| text.is(at, Class::Han)) && opening.contains(text.raw(&tokens));
-    (1..=8).take_while(|&length| run(length).len() == length && is_shared(run(length))).count()
+    let length = (1..=8).take_while(|&length| run(length).len() == length && is_shared(run(length))).count();
+    // 的 follows any noun, so sharing it says nothing.
+    length - usize::from(!backwards && length > 0 && text.word(at + length - 1) == "的")
 }
 
 /// The start of the links that lead up to this token.

@@ -118,7 +118,13 @@ impl Proposer<'_> {
         let lead = ["需要", "包括", "包含", "启用", "开启", "进行", "使用"];
         let subject = lead.iter().fold(subject, |rest, verb| rest.strip_prefix(verb).unwrap_or(rest));
         let wanted = subject.chars().count().clamp(2, 4);
-        let is_shared = |at: usize| at + wanted <= text.len() && subject.contains(text.raw(&(at..at + wanted)));
+        let is_shared = |at: usize| {
+            at + wanted <= text.len() && {
+                // The end of the phrase names what the flag is about, which a request may mention without asking for it.
+                let place = subject.find(text.raw(&(at..at + wanted)));
+                place.is_some_and(|place| subject[..place].chars().count() <= 2)
+            }
+        };
         (0..text.len())
             .filter(|&at| is_shared(at) && (at == 0 || !is_shared(at - 1)))
             .map(|at| at..at + wanted)

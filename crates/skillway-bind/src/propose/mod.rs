@@ -72,7 +72,11 @@ fn share_between_alternatives(request: &Request, found: &mut [Candidate]) {
         let (first, second) = (&found[at - 1], &found[at]);
         let joins = |list| request.text.phrase(first.tokens.end, list) == Some(second.tokens.start);
         let is_pair = joins("and|、|和") && second.how == How::Type && role(&request.text, &second.tokens).is_none();
-        if is_pair || joins(ALTERNATIVES) {
+        // "Tomorrow 2027-03-15" says one day twice, and has to agree with itself.
+        let is_date = |found: &Candidate| request.exactly(&found.tokens).any(|span| matches!(span.kind, Kind::Date(_)));
+        let restates =
+            is_date(first) && is_date(second) && request.text.skip(first.tokens.end, ",|(") == second.tokens.start;
+        if is_pair || restates || joins(ALTERNATIVES) {
             let score = first.score.max(second.score);
             (found[at - 1].score, found[at].score) = (score, score);
         }

@@ -13,6 +13,8 @@ use crate::slot::{Role, Topic, Want};
 use crate::text::{Class, Tokens, listed};
 use crate::words::{is_common, is_vague};
 
+const ID_WORDS: &str = "id|identifier|编";
+
 impl Proposer<'_> {
     /// The fit, and whether the span may be bound by elimination.
     pub(super) fn text_fit(&self, span: &Span, cue: &mut Cue) -> Option<(i32, bool)> {
@@ -24,6 +26,36 @@ impl Proposer<'_> {
         }
         // "The column of Sales" says where the column is, not what it is called.
         if !self.resembles_samples(content) || leads("of") && self.is_kind() {
+            return None;
+        }
+        // A name is no address, and a word in quotation marks is an id only when it is called one.
+        let is_called_id =
+            || (span.tokens.start.saturating_sub(5)..span.tokens.end + 2).any(|at| listed(ID_WORDS, text.word(at)));
+        let is_plain_word = span.kind == Kind::Quoted && content.chars().all(char::is_alphabetic);
+        if slot
+            .description
+            .split('.')
+            .next()
+            .is_some_and(|opening| opening.contains("email address") && !opening.contains(" or "))
+            && !content.contains('@')
+            || slot.is_named("id") && slot.words.len() > 1 && is_plain_word && !is_called_id()
+        {
+            return None;
+        }
+        // In "rename 'a' to 'b'" the first is the old value.
+        if slot.description.starts_with("the new ")
+            && text.word(span.tokens.end) == "to"
+            && request.starting(span.tokens.end + 1).any(|next| next.kind == span.kind)
+        {
+            return None;
+        }
+        // A place that is only mentioned is neither end of a journey.
+        if slot.topic == Topic::Place
+            && slot.role.is_some()
+            && !slot.is_named("pickup|dropoff")
+            && leads("in|near|around")
+            && cue.label < 3
+        {
             return None;
         }
         if !matches!(slot.topic, Topic::Place | Topic::Person) {
@@ -75,6 +107,15 @@ impl Proposer<'_> {
         let wants_one_name = !slot.samples.is_empty() && !slot.samples.iter().any(|sample| sample.contains(','));
         if span.kind == Kind::Address {
             let is_street = text.is(span.tokens.start, Class::Digits);
+            // In "Odeon Cinema Lyon, FR" the town cannot be told from the building.
+            let first_part = span.tokens.clone().take_while(|&at| text.word(at) != ",").count();
+            if !is_street
+                && slot.says("city")
+                && first_part > 2
+                && text.word(span.tokens.start + first_part - 1) != "city"
+            {
+                return None;
+            }
             let suits = !wants_one_name && is_street == (slot.says("street") || is_street && slot.says("address"));
             return suits.then_some((3 + i32::from(is_street || leads("in|at|for|near|of|to|from|around")), true));
         }
@@ -97,7 +138,11 @@ impl Proposer<'_> {
         };
         let has_parts = slot.topic == Topic::Place && (all(&|sample| sample.contains(',')) || slot.says("city, "));
         let is_street = content.starts_with(|c: char| c.is_ascii_digit());
-        (!has_parts || content.contains(',')) && (!all(&ends_in_code) || ends_in_code(content) || is_street)
+        // Samples such as `low` and `high` are the words that the skill knows, which 中等 is not.
+        let is_keyword = |sample: &str| sample.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_');
+        (content.is_ascii() || !all(&is_keyword) || slot.topic == Topic::Prose)
+            && (!has_parts || content.contains(','))
+            && (!all(&ends_in_code) || ends_in_code(content) || is_street)
     }
 
     /// The values that the schema shows as examples are known like the options of an enum.

@@ -132,3 +132,30 @@ fn words_in_passing_are_not_values() {
     let requests = ["find outliers in the first column", "check this column again", "point out the odd points"];
     check(&contract, &requests.map(|request| (request, json!({}))));
 }
+
+#[test]
+fn a_value_of_the_wrong_kind_is_left_out() {
+    let text = |description: &str| json!({"type": "string", "description": description});
+    let mail = contract(json!({"to_address!": text("The email address of the recipient.")}), &[]);
+    check(&mail, &[("write to Ann at ann@example.org", json!({"to_address": "ann@example.org"}))]);
+    let site = contract(json!({"site_id!": text("")}), &[]);
+    check(&site, &[("rename site 'Blog'", json!({})), ("site id 'blog'", json!({"site_id": "blog"}))]);
+    let trip = contract(json!({"from_city!": text("")}), &[]);
+    check(&trip, &[("I have a meeting in Lyon", json!({})), ("a bus from Lyon", json!({"from_city": "Lyon"}))]);
+    let town = contract(json!({"location!": text("The city, such as 'Nice, FR'.")}), &[]);
+    check(
+        &town,
+        &[
+            ("at Odeon Cinema Lyon, FR", json!({})),
+            ("in Salt Lake City, UT", json!({"location": "Salt Lake City, UT"})),
+        ],
+    );
+    let renamed = contract(json!({"name!": text("The new name for the site.")}), &[]);
+    check(&renamed, &[("rename site 'a1' to 'b2'", json!({"name": "b2"}))]);
+    let level = contract(json!({"level": text("房间的湿度水平，如'low', 'high'。")}), &[]);
+    check(&level, &[("房间的湿度是中等", json!({}))]);
+    let day = contract(json!({"date!": {"type": "string", "format": "date"}}), &[]);
+    check(&day, &[("date: tomorrow 2027-05-01", json!({})), ("tomorrow 2027-01-07", json!({"date": "2027-01-07"}))]);
+    let team = contract(json!({"members!": {"type": "array", "items": {"type": "string"}}}), &[]);
+    check(&team, &[("members: Tom, Ann, 和 Bo", json!({"members": ["Tom", "Ann", "Bo"]}))]);
+}

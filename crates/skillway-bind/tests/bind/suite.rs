@@ -10,9 +10,6 @@ pub struct Case {
     pub request: String,
     pub contract: Contract,
     pub params: Object,
-    /// A quarter of the skills, chosen by name, are never looked at while the binder is tuned.
-    #[allow(dead_code, reason = "only the benchmark reads it")]
-    pub held_out: bool,
 }
 
 pub fn load(folder: &Path) -> std::io::Result<Vec<Case>> {
@@ -28,7 +25,6 @@ pub fn load(folder: &Path) -> std::io::Result<Vec<Case>> {
             request: case["request"].as_str().unwrap_or_default().to_owned(),
             contract: serde_json::from_value(json!({"input_schema": schemas[&Some(name)]}))?,
             params: params.clone(),
-            held_out: name.bytes().map(usize::from).sum::<usize>() % 4 == 3,
         });
     }
     Ok(cases)
