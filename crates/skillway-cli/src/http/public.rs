@@ -43,7 +43,9 @@ fn event(server: &Server, mut entry: skillway::Entry) -> Value {
         Event::ApprovalNeeded { call, .. } => call.id = public_id(&call.id),
         Event::Started { paths, .. } => paths.clear(),
         Event::Abandoned { problem: error } => problem(server, error),
-        Event::Refused { failure, .. } | Event::Finished { outcome: Outcome::Failure(failure), .. } => {
+        Event::Refused { failure, .. }
+        | Event::Finished { outcome: Outcome::Failure(failure), .. }
+        | Event::ToolFinished { outcome: Outcome::Failure(failure), .. } => {
             problem(server, &mut failure.problem);
         }
         Event::Finished { outcome: Outcome::Success(success), .. } => {
