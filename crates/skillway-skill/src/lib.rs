@@ -22,7 +22,7 @@ mod yaml;
 
 pub use contract::Contract;
 pub use duration::Duration;
-pub use host::{Host, default_sources};
+pub use host::{Host, default_sources, project_levels};
 pub use load::{Loaded, load, load_at};
 pub use problem::{Code, FileProblem, Problem, Result, Severity};
 pub use references::Reference;

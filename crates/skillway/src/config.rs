@@ -27,6 +27,10 @@ pub struct Config {
     pub grants: Vec<ConfigGrant>,
     /// By a skill's name or id.
     pub overrides: BTreeMap<String, Overrides>,
+    pub hook: crate::hosts::HookSettings,
+    /// What the user turned off in the host's own settings.
+    #[serde(skip)]
+    pub switches: crate::hosts::Switches,
 }
 
 /// How many calls of each kind one process runs at a time.
@@ -90,7 +94,8 @@ impl Config {
     }
 
     pub(crate) fn overrides(&self, id: &str, name: &str) -> Overrides {
-        self.overrides.get(id).or_else(|| self.overrides.get(name)).cloned().unwrap_or_default()
+        let written = self.overrides.get(id).or_else(|| self.overrides.get(name)).cloned().unwrap_or_default();
+        Overrides { enabled: Some(false).filter(|_| self.switches.is_off(id, name)).or(written.enabled), ..written }
     }
 
     pub(crate) fn is_enabled(&self, id: &str, name: &str) -> bool {
@@ -98,6 +103,7 @@ impl Config {
             .get(id)
             .or_else(|| self.overrides.get(name))
             .is_none_or(|overrides| overrides.enabled != Some(false))
+            && !self.switches.is_off(id, name)
     }
 
     pub(crate) fn grants(&self) -> impl Iterator<Item = Grant> {

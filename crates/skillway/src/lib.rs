@@ -20,6 +20,7 @@ mod driver;
 mod evaluation;
 mod feedback;
 mod history;
+pub mod hosts;
 mod idempotency;
 mod keys;
 mod library;

@@ -58,9 +58,12 @@ impl Runtime {
     /// Reads the config. Skills, the model and the database are opened when they are first needed.
     pub fn open(options: Options) -> Result<Self> {
         let state = state::open(options.home.clone())?;
-        let config = Config::find(options.config.clone(), &state)?;
+        let mut config = Config::find(options.config.clone(), &state)?;
         let working_folder = std::path::absolute(options.working_folder.as_deref().unwrap_or(Path::new(".")))
             .map_err(|error| Problem::io("open", Path::new("the working folder"), error))?;
+        if let Some(host) = options.host {
+            config.switches = crate::hosts::Switches::read(host, &working_folder, &state)?;
+        }
         let library = Library::new(&options, &config, &working_folder)?;
         let workspace = config.workspace.clone().or((!options.no_default_workspace).then_some(working_folder));
         let runners = Runners {

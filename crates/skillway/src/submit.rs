@@ -9,7 +9,7 @@ use crate::planning::{Choice, Chosen};
 use crate::state::Lock;
 use crate::{Running, Runtime};
 
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(300);
+pub(crate) const REQUEST_TIMEOUT: Duration = Duration::from_secs(300);
 const LONGEST_REQUEST: usize = 1 << 20;
 
 #[derive(Clone, Debug)]

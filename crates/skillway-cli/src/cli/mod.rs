@@ -8,16 +8,19 @@ mod envelope;
 mod eval;
 mod exec;
 mod feedback;
+mod hook;
 mod index;
 mod keys;
 mod list;
 mod plan;
 mod progress;
+mod prompt;
 mod route;
 mod run;
 mod runs;
 mod serve;
 pub(crate) mod session;
+mod setup;
 pub(crate) mod terminal;
 mod trace;
 mod trials;
@@ -92,6 +95,12 @@ enum Command {
     /// Make, list and revoke keys for `serve`
     #[command(subcommand)]
     Keys(keys::Keys),
+    /// Plug Skillway into Claude Code, Codex or Gemini CLI
+    Setup(setup::Setup),
+    /// Answer an agent's prompt hook with the skills that fit; always exits 0
+    Hook(hook::Hook),
+    /// Print a compact index of skills for a system prompt, or tool definitions
+    Prompt(prompt::Prompt),
 }
 
 impl Command {
@@ -117,6 +126,9 @@ impl Command {
             Self::Serve(serve) => serve.run(session).await,
             Self::Keys(keys) => keys.run(session).await,
             Self::Trace(run) => trace::show(session, &run.id).await,
+            Self::Setup(setup) => setup.run(session).await,
+            Self::Hook(hook) => Ok(hook.run(session)),
+            Self::Prompt(prompt) => prompt.run(session).await,
         }
     }
 
@@ -131,7 +143,15 @@ impl Command {
 
 /// Runs the command in `arguments`, whose first is the program's name, and gives the exit status.
 pub fn main(arguments: Vec<OsString>) -> u8 {
-    let Cli { session, command } = Cli::parse_from(arguments);
+    let (session, command) = match Cli::try_parse_from(&arguments) {
+        // Before anything that could fail with another status than 0.
+        Ok(Cli { session, command: Command::Hook(hook) }) => return hook.run(&session),
+        Ok(Cli { session, command }) => (session, command),
+        Err(error) if error.use_stderr() && hook::is_meant(&arguments, Command::has_subcommand) => {
+            return hook::give_up(error);
+        }
+        Err(error) => error.exit(),
+    };
     let threads = command.threads().enable_all().build();
     let result = threads.map_err(|error| Problem::new(Code::Internal, error.to_string())).and_then(|threads| {
         let result = threads.block_on(command.run(&session));

@@ -7,6 +7,7 @@ mod examples;
 mod failures;
 mod flows;
 mod harness;
+mod hosts;
 mod http;
 mod library;
 mod models;

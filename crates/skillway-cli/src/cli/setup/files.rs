@@ -1,0 +1,81 @@
+//! Whole files: reading them, showing a change, and replacing them all or not at all.
+
+use std::fs;
+use std::io::{self, Write};
+use std::os::unix::fs::{MetadataExt, fchown};
+use std::path::{Path, PathBuf};
+
+use similar::{Algorithm, DiffTag};
+use skillway::{Problem, Result};
+
+/// As many as the system itself follows.
+const MAX_LINKS: usize = 40;
+
+/// `None` stands for a file that is not there.
+pub struct Change {
+    pub file: PathBuf,
+    pub before: Option<String>,
+    pub after: Option<String>,
+}
+
+pub fn read(file: &Path) -> Result<Option<String>> {
+    match fs::read_to_string(file) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        read => read.map(Some).map_err(|error| Problem::io("read", file, error)),
+    }
+}
+
+/// Makes the changes in order. When one fails, those before it are taken back.
+pub fn apply(changes: &[Change]) -> Result<()> {
+    for (done, change) in changes.iter().enumerate() {
+        if let Err(error) = write(&change.file, change.after.as_deref()) {
+            for made in changes[..done].iter().rev() {
+                write(&made.file, made.before.as_deref()).map_err(|error| Problem::io("restore", &made.file, error))?;
+            }
+            return Err(Problem::io("write", &change.file, format!("{error}; nothing was changed")));
+        }
+    }
+    Ok(())
+}
+
+fn write(file: &Path, text: Option<&str>) -> io::Result<()> {
+    // Settings are often links into a repository of dotfiles, and the file that they lead to may not exist yet.
+    let links = std::iter::successors(Some(file.to_owned()), |link| Some(link.parent()?.join(link.read_link().ok()?)));
+    let file = links.take(MAX_LINKS).last().unwrap_or_default();
+    let Some(text) = text else { return fs::remove_file(file) };
+    let present = fs::metadata(&file).ok();
+    if present.as_ref().is_some_and(|present| present.nlink() > 1) {
+        // A new file would part it from its other names.
+        return fs::write(file, text);
+    }
+    let folder = file.parent().unwrap_or(Path::new("/"));
+    fs::create_dir_all(folder)?;
+    let mut new = tempfile::NamedTempFile::new_in(folder)?;
+    new.write_all(text.as_bytes())?;
+    if let Some(present) = present {
+        fchown(new.as_file(), Some(present.uid()), Some(present.gid()))?;
+        new.as_file().set_permissions(present.permissions())?;
+    }
+    new.as_file().sync_all()?;
+    new.persist(file)?;
+    Ok(())
+}
+
+impl Change {
+    /// The lines that go and come. Their neighbours are left out, even one that gains a comma: they may hold keys.
+    pub fn diff(&self) -> Vec<String> {
+        let [before, after] =
+            [&self.before, &self.after].map(|text| text.as_deref().unwrap_or_default().lines().collect::<Vec<_>>());
+        let [old, new] =
+            [&before, &after].map(|lines| lines.iter().map(|line| line.trim_end_matches(',')).collect::<Vec<_>>());
+        let mut diff = Vec::new();
+        for operation in similar::capture_diff_slices(Algorithm::Myers, &old, &new) {
+            if let (DiffTag::Delete | DiffTag::Insert | DiffTag::Replace, gone, come) = operation.as_tag_tuple() {
+                diff.push(format!("@@ line {} @@", come.start + 1));
+                diff.extend(before[gone].iter().map(|line| format!("-{line}")));
+                diff.extend(after[come].iter().map(|line| format!("+{line}")));
+            }
+        }
+        diff
+    }
+}
