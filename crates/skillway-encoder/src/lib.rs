@@ -13,6 +13,7 @@ mod bert;
 mod hub;
 pub mod matrix;
 pub mod pack;
+mod projection;
 mod simd;
 mod tokenizer;
 pub mod vector;
@@ -26,6 +27,7 @@ use std::{fmt, io};
 pub use hub::{ENGLISH, Hub, MULTILINGUAL, Pinned, PinnedFile};
 use memmap2::Mmap;
 use pack::{Pack, PackWriter};
+pub use projection::Projection;
 use tokenizer::Tokenizer;
 use weights::{Config, Weights};
 

@@ -93,14 +93,18 @@ impl Tokenizer {
         Self { settings, character_map: Precompiled::from(pack.array(2)).ok() }
     }
 
+    /// The first `count` pieces that are plain words. A vocabulary lists frequent ones first.
+    pub fn common_words(&self, pack: &Pack, count: usize) -> Vec<String> {
+        let mut words = pieces(pack).stream().into_str_vec().unwrap_or_default();
+        words.retain(|(word, _)| word.len() > 2 && word.bytes().all(|byte| byte.is_ascii_lowercase()));
+        words.sort_unstable_by_key(|(_, id)| *id);
+        words.into_iter().take(count).map(|(word, _)| word).collect()
+    }
+
     /// At most `limit` ids, the start and end tokens included.
     pub fn tokenize(&self, pack: &Pack, text: &str, limit: usize) -> Vec<u32> {
         let text = &text[..text.floor_char_boundary(limit * BYTES_PER_TOKEN)];
-        let vocabulary = Vocabulary {
-            pieces: Fst::new(pack.array(0)).expect("the pack's checksum held"),
-            scores: pack.array(1),
-            settings: &self.settings,
-        };
+        let vocabulary = Vocabulary { pieces: pieces(pack), scores: pack.array(1), settings: &self.settings };
         let mut ids = vec![self.settings.start];
         if let Some(folding) = &self.settings.wordpiece {
             wordpiece::tokenize(&vocabulary, folding, text, &mut ids);
@@ -111,6 +115,10 @@ impl Tokenizer {
         ids.push(self.settings.end);
         ids
     }
+}
+
+fn pieces(pack: &Pack) -> Fst<&[u8]> {
+    Fst::new(pack.array(0)).expect("the pack's checksum held")
 }
 
 struct Vocabulary<'a> {

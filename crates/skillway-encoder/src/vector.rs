@@ -23,9 +23,6 @@ pub fn pool(vectors: &[f32], width: usize) -> Vec<f32> {
     sum
 }
 
-/// Adds a row that [`crate::matrix::quantise`] made, times `factor`.
-pub fn add_quantised(sum: &mut [f32], bytes: &[i8], factor: f32) {
-    for (sum, &byte) in sum.iter_mut().zip(bytes) {
-        *sum += f32::from(byte) * factor;
-    }
+pub fn add_scaled(sum: &mut [f32], other: &[f32], factor: f32) {
+    sum.iter_mut().zip(other).for_each(|(sum, other)| *sum += factor * other);
 }

@@ -4,7 +4,6 @@ use skillway_skill::{Code, Problem, Result};
 
 use crate::direct::{Direct, Pick};
 use crate::index::{Index, Slot};
-use crate::models::Reader;
 use crate::rank::query::Query;
 use crate::rank::{self, PARAPHRASE, Ranking, Scored};
 use crate::text::terms::Kind;
@@ -13,6 +12,8 @@ use crate::{Candidate, Chosen, Decision, MAX_REQUEST_BYTES, Route, RouteOptions,
 
 /// The leader is judged against this many runners-up.
 const RIVALS: usize = 9;
+/// Among fewer skills than this, a chance fit is rarer than the rivals alone can tell.
+const USUAL_FIELD: f32 = 150.0;
 /// A lead smaller than this share of the leader's score is noise.
 const TIE: f32 = 0.015;
 /// Between skills that describe themselves alike, so is a lead of this share.
@@ -97,21 +98,12 @@ impl Router {
 
     fn ranking(&self, query: &Query, options: &RouteOptions, picked: &[Slot]) -> (Ranking, Semantic) {
         let index = self.index();
-        let reader = self.reader(language::is_foreign(&query.text));
-        let vectors = self.vectors(reader, options.wait);
+        let vectors = self.vectors(self.language(language::is_foreign(&query.text)), options.wait);
         let mut ranking = rank::rank(index, query, vectors.ok(), options, picked);
-        let may_have_missed = vectors.is_ok() && reader == Reader::English && index.statistics.foreign > 0;
-        if may_have_missed
-            && picked.is_empty()
-            && confidence(&ranking, 0) < 0.9
-            && let Ok(bridge) = self.vectors(Reader::Bridge, options.wait)
-        {
-            ranking.skills.extend(rank::rank(index, query, Some(bridge), options, &[]).skills);
-            rank::sort(index, &mut ranking.skills);
-        }
-        // A skill is there twice after the bridge, or when it is both named and taught.
-        let mut seen = foldhash::HashSet::from_iter(picked.iter().map(|&slot| index.row(slot).id));
-        ranking.skills.retain(|scored| picked.contains(&scored.slot) || seen.insert(index.row(scored.slot).id));
+        // A named skill that has been taught is there twice.
+        let is_copy =
+            |slot: Slot| picked.iter().any(|&named| named != slot && index.row(named).id == index.row(slot).id);
+        ranking.skills.retain(|scored| !is_copy(scored.slot));
         (ranking, vectors.err().unwrap_or(Semantic::Used))
     }
 }
@@ -162,7 +154,8 @@ fn confidence(ranking: &Ranking, span: usize) -> f32 {
         Some(_) => 8.0 * (fit - 0.25 * rivals - 0.06 * leader.head_start) - 3.75,
         None => 20.0 * (fit - 0.5 * rivals - 0.06 * leader.head_start) - 2.3,
     };
-    1.0 / (1.0 + (-odds).exp())
+    let fewness = (USUAL_FIELD / ranking.field as f32).ln().max(0.0);
+    1.0 / (1.0 + (-odds - 0.2 * fewness).exp())
 }
 
 /// Falls to zero as the request nears one that feedback said no skill is for, unless an example is nearer still.

@@ -38,6 +38,12 @@ pub(crate) struct Views {
     pub warnings: Vec<String>,
 }
 
+impl Views {
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        self.about.iter().map(|(_, text)| text).chain(&self.examples).chain(&self.warnings).map(String::as_str)
+    }
+}
+
 /// Something that the skill is not for.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Warning {

@@ -21,7 +21,7 @@ use crate::document::FIELDS;
 use crate::{RouterOptions, hash};
 
 /// Raise it when what a segment holds for a given file changes.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 /// A manifest this long is as much work to read as one skill's folder.
 const BYTES_PER_SKILL: u64 = 4096;
 
@@ -65,13 +65,15 @@ pub(crate) struct Index {
 pub(crate) struct Statistics {
     pub count: usize,
     pub foreign: usize,
+    /// By segment, whether a row has a text that is not in English.
+    pub foreign_texts: Vec<bool>,
     /// Over the skills that have the field.
     pub mean_lengths: [f32; FIELDS],
     /// The share of skills that have examples.
     pub taught_share: f32,
     /// The mean of [`head_start`].
     pub mean_head_start: f32,
-    /// By segment, whether all its rows are ranked.
+    /// By segment, whether all its postings are of ranked rows.
     pub whole: Vec<bool>,
 }
 
@@ -247,7 +249,9 @@ impl Index {
         let (mut totals, mut having, mut taught) = ([0.0f64; FIELDS], [0usize; FIELDS], 0);
         for (number, segment) in self.segments.iter().enumerate() {
             let ranked = self.ranked_in(number);
-            statistics.whole.push(!ranked.contains(&false));
+            statistics.foreign_texts.push(segment.rows().iter().any(|row| row.flags & flag::FOREIGN_TEXT != 0));
+            let is_counted = |(row, ranked): (&Row, &bool)| *ranked || row.flags & flag::MANUAL_ONLY != 0;
+            statistics.whole.push(segment.rows().iter().zip(ranked).all(is_counted));
             for (row, _) in segment.rows().iter().zip(ranked).filter(|(_, ranked)| **ranked) {
                 statistics.count += 1;
                 statistics.foreign += usize::from(row.flags & flag::FOREIGN != 0);

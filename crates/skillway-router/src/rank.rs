@@ -12,7 +12,7 @@ use skillway_encoder::matrix::MatrixWriter;
 use crate::RouteOptions;
 use crate::document::Warning;
 use crate::index::segment::{Column, flag};
-use crate::index::vectors::{Scope, Vectors};
+use crate::index::vectors::Vectors;
 use crate::index::{Index, Slot, head_start};
 
 /// How many skills get the close look for the whole request, and how many more for each part.
@@ -53,6 +53,8 @@ pub(crate) struct Ranking {
     pub skills: Vec<Scored>,
     /// The cosine with the nearest request that feedback said no skill is for.
     pub unwanted: f32,
+    /// How many skills competed.
+    pub field: usize,
 }
 
 /// `include` are looked at closely whatever the quick pass makes of them.
@@ -77,10 +79,11 @@ pub(crate) fn rank(
     let mut skills: Vec<Scored> = slots.iter().enumerate().map(score).collect();
     sort(index, &mut skills);
     let unwanted = semantic.iter().flat_map(|(vectors, meaning)| meaning.closeness(&vectors.unwanted.matrix()));
-    Ranking { skills, unwanted: unwanted.map(|closeness| closeness.whole).fold(0.0, f32::max) }
+    let field = if skills.len() < SHORTLIST { skills.len() } else { index.statistics.count };
+    Ranking { field, skills, unwanted: unwanted.map(|closeness| closeness.whole).fold(0.0, f32::max) }
 }
 
-pub(crate) fn sort(index: &Index, skills: &mut [Scored]) {
+fn sort(index: &Index, skills: &mut [Scored]) {
     skills.sort_by(|a, b| {
         b.score.total_cmp(&a.score).then_with(|| index.entry(a.slot).id().cmp(index.entry(b.slot).id()))
     });
@@ -93,11 +96,7 @@ fn shortlist(
     options: &RouteOptions,
 ) -> Vec<Slot> {
     let estimate = keywords.estimate();
-    let foreign_only = semantic.is_some_and(|(vectors, _)| vectors.scope == Scope::Foreign);
-    let admits = |slot: Slot| {
-        let entry = index.entry(slot);
-        index.ranked[slot as usize] && (!foreign_only || entry.has(flag::FOREIGN)) && options.allows(&entry)
-    };
+    let admits = |slot: Slot| index.ranked[slot as usize] && options.allows(&index.entry(slot));
     let mut lists = vec![Best::new(SHORTLIST.max(options.top.saturating_add(10)))];
     let Some((vectors, meaning)) = semantic else {
         lists[0].offer(0, estimate.into_iter(), &admits);

@@ -5,8 +5,9 @@ use std::sync::{Arc, OnceLock};
 use skillway_skill::{Code, FileProblem, Problem, Result};
 
 use crate::direct::Direct;
+use crate::index::vectors::Vectors;
 use crate::index::{Index, Scanned};
-use crate::models::{Models, Readings};
+use crate::models::Model;
 use crate::{Entry, Lesson, RouterOptions, hash};
 
 pub const MAX_REQUEST_BYTES: usize = 1 << 20;
@@ -18,8 +19,9 @@ pub struct Router(pub(crate) Arc<State>);
 pub(crate) struct State {
     options: RouterOptions,
     index: Index,
-    pub models: Arc<Models>,
-    pub readings: Readings,
+    pub models: Arc<[Model; 2]>,
+    /// The library under each of them.
+    pub vectors: [OnceLock<Vectors>; 2],
     pub direct: OnceLock<Direct>,
 }
 
@@ -31,8 +33,8 @@ impl Router {
         Ok(Self::new(options, index, Arc::default()))
     }
 
-    fn new(options: RouterOptions, index: Index, models: Arc<Models>) -> Self {
-        Self(Arc::new(State { options, index, models, readings: Readings::default(), direct: OnceLock::new() }))
+    fn new(options: RouterOptions, index: Index, models: Arc<[Model; 2]>) -> Self {
+        Self(Arc::new(State { options, index, models, vectors: Default::default(), direct: OnceLock::new() }))
     }
 
     /// Scans again. `None` if nothing changed. A skill whose file no longer loads keeps its last good version, and

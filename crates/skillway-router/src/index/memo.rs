@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use foldhash::HashMap;
 use rayon::prelude::*;
-use skillway_encoder::{Encoder, matrix, vector};
+use skillway_encoder::{Encoder, matrix};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{Event, Observer, Stage};
@@ -30,9 +30,9 @@ pub(super) struct Memo<'a> {
 }
 
 impl<'a> Memo<'a> {
-    pub fn look_up(cache: &Path, encoder: &'a Encoder, texts: impl Iterator<Item = &'a str>) -> Self {
+    pub fn look_up(cache: &Path, encoder: &'a Encoder, texts: Vec<&'a str>) -> Self {
         let path = cache.join("texts").join(format!("{:016x}.vectors", encoder.id()));
-        let mut missing: HashMap<u64, &str> = texts.map(|text| (key(text), text)).collect();
+        let mut missing: HashMap<u64, &str> = texts.into_iter().map(|text| (key(text), text)).collect();
         let (mut records, mut record) = (HashMap::default(), vec![0; HEADER + encoder.dimensions()]);
         if let Ok(file) = File::open(&path) {
             let mut reader = BufReader::with_capacity(1 << 18, file);
@@ -75,11 +75,10 @@ impl<'a> Memo<'a> {
         self.missing.clear();
     }
 
-    /// Adds a text's vector, times `weight`, to `sum`.
-    pub fn add_to(&self, sum: &mut [f32], text: &str, weight: f32) {
-        let record = &self.records[&key(text)];
+    pub fn vector(&self, text: &str) -> Option<Vec<f32>> {
+        let record = self.records.get(&key(text))?;
         let step = bytemuck::pod_read_unaligned::<f32>(&record[16..HEADER]);
-        vector::add_quantised(sum, bytemuck::cast_slice(&record[HEADER..]), step * weight);
+        Some(record[HEADER..].iter().map(|&byte| f32::from(byte as i8) * step).collect())
     }
 
     fn append(&self, records: &[(u64, Vec<u8>)]) -> io::Result<()> {

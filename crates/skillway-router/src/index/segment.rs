@@ -14,6 +14,7 @@ use skillway_skill::{FileProblem, Severity, Skill};
 
 use crate::document::{Document, FIELDS};
 use crate::hash;
+use crate::text::language::is_foreign;
 use crate::text::loose_key;
 
 /// What came of reading one file.
@@ -65,6 +66,8 @@ pub(crate) mod flag {
     pub const FOREIGN: u32 = 1 << 4;
     pub const RULES: u32 = 1 << 5;
     pub const WARNINGS: u32 = 1 << 6;
+    /// One of the texts that make its vectors is not in English.
+    pub const FOREIGN_TEXT: u32 = 1 << 7;
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -148,7 +151,7 @@ impl Segment {
 
     /// In the order of their rows.
     pub fn postings(&self, term: u64) -> &[Posting] {
-        let Ok(at) = self.pack.array::<u64>(TERMS).binary_search(&term) else { return &[] };
+        let Some(at) = find(self.pack.array(TERMS), term) else { return &[] };
         &self.pack.array(POSTINGS)[span(self.pack.array(TERM_ENDS), at)]
     }
 
@@ -182,6 +185,18 @@ impl Segment {
     }
 }
 
+/// Keys are hashes, so they are spread evenly, and two guesses from the key's size land within a few places of it.
+fn find(sorted: &[u64], key: u64) -> Option<usize> {
+    let last = sorted.len().checked_sub(1)?;
+    let places = |distance: u64| ((u128::from(distance) * sorted.len() as u128) >> 64) as usize;
+    let guess = places(key);
+    let away = places(key.abs_diff(sorted[guess]));
+    let guess = if sorted[guess] < key { last.min(guess + away) } else { guess.saturating_sub(away) };
+    let near = guess.saturating_sub(32)..last.min(guess + 32) + 1;
+    let range = if (sorted[near.start]..=sorted[near.end - 1]).contains(&key) { near } else { 0..sorted.len() };
+    Some(range.start + sorted[range].binary_search(&key).ok()?)
+}
+
 pub(crate) fn span(ends: &[u64], at: usize) -> Range<usize> {
     at.checked_sub(1).map_or(0, |before| ends[before] as usize)..ends[at] as usize
 }
@@ -199,6 +214,7 @@ fn prepare(skill: &Skill) -> Prepared {
         (flag::EXECUTABLE, skill.is_executable()),
         (flag::DEPRECATED, contract.deprecated.is_some()),
         (flag::FOREIGN, document.foreign),
+        (flag::FOREIGN_TEXT, document.views.texts().any(is_foreign)),
         (flag::RULES, !contract.rules.is_empty()),
         (flag::WARNINGS, !document.warnings.is_empty()),
     ];
@@ -223,7 +239,8 @@ fn prepare(skill: &Skill) -> Prepared {
         json(&document.views),
         lz4_flex::compress_prepend_size(&json(skill)),
     ];
-    Prepared { row, counts: document.counts.into_iter().collect(), cells }
+    let counts = if skill.manual_only { Vec::new() } else { document.counts.into_iter().collect() };
+    Prepared { row, counts, cells }
 }
 
 fn push_postings(pack: &mut PackWriter, skills: &mut [Prepared]) {
@@ -247,4 +264,20 @@ fn push_column<T: Pod>(pack: &mut PackWriter, cells: impl Iterator<Item = Vec<T>
     }
     pack.push(&ends);
     pack.push(&values);
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn guessing_finds_what_a_binary_search_does() {
+        let mut random = fastrand::Rng::with_seed(8);
+        for round in 0..200 {
+            // A shift bunches the keys, as no hash should.
+            let mut keys: Vec<u64> = (0..round * 5).map(|_| random.u64(..) >> (round % 4)).collect();
+            keys.sort_unstable();
+            for key in keys.iter().copied().chain([0, u64::MAX, random.u64(..)]) {
+                assert_eq!(super::find(&keys, key), keys.binary_search(&key).ok());
+            }
+        }
+    }
 }

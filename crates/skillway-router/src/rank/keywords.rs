@@ -11,7 +11,7 @@ const LENGTH_PULL: f32 = 0.5;
 /// In a library smaller than this, a stop word may be rare by chance, and counts for less.
 const STOP_WORD_SKILLS: f32 = 50.0;
 /// The first pass reads the rarest terms' postings, up to this many. The rest only count for the shortlist.
-const POSTINGS_BUDGET: usize = 60_000;
+const POSTINGS_BUDGET: usize = 40_000;
 /// The rarest this many terms of a long request are used.
 const MAX_TERMS: usize = 400;
 

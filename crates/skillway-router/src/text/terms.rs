@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use foldhash::{HashMap, HashSet};
 use rust_stemmers::{Algorithm, Stemmer};
-use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfkc_quick};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::is_unspaced;
@@ -47,7 +47,11 @@ pub(crate) fn is_stop_word(lowercase: &str) -> bool {
 }
 
 pub(crate) fn each(text: &str, mut found: impl FnMut(Term)) {
-    let text = if text.is_ascii() { Cow::Borrowed(text) } else { Cow::Owned(text.nfkc().collect()) };
+    let text = if is_nfkc_quick(text.chars()) == IsNormalized::Yes {
+        Cow::Borrowed(text)
+    } else {
+        Cow::Owned(text.nfkc().collect())
+    };
     let (mut previous_word, mut previous_character) = (None, None);
     let mut characters = text.char_indices().peekable();
     while let Some((start, first)) = characters.next() {
