@@ -7,6 +7,7 @@ use skillway_skill::Result;
 use crate::decide::check;
 use crate::rank::query::MAX_PARTS;
 use crate::text::clauses::{self, Clause, Link};
+use crate::text::terms;
 use crate::{Decision, Route, RouteOptions, Router};
 
 /// A longer request is a task with its material, not a list of tasks.
@@ -51,7 +52,7 @@ impl Router {
         for Clause { range, link } in clauses {
             let task = Task { route: self.route(&request[range.clone()], options)?, range, link };
             match tasks.last_mut() {
-                Some(last) if self.belong_together(last, &task, request, options)? => {
+                Some(last) if belong_together(last, &task, request) => {
                     last.range.end = task.range.end;
                     last.route = self.route(&request[last.range.clone()], options)?;
                 }
@@ -71,30 +72,32 @@ impl Router {
             })
             .collect())
     }
+}
 
-    fn belong_together(&self, first: &Task, second: &Task, request: &str, options: &RouteOptions) -> Result<bool> {
-        let sure = |task: &Task| task.route.decision == Decision::Match;
-        if sure(first) && sure(second) {
-            // "Days from A to B, and days from C to D" is one skill twice; each has its own values.
-            let has_values = |task: &Task| {
-                request[task.range.clone()].contains(|one: char| one.is_ascii_digit() || "\"“".contains(one))
-            };
-            return Ok(first.skill() == second.skill()
-                && second.link != Link::Sequencer
-                && !(has_values(first) && has_values(second)));
-        }
-        if first.skill().is_some() && first.skill() == second.skill() {
-            return Ok(true);
-        }
-        if second.link != Link::Pause {
-            return Ok(false);
-        }
-        // Side by side with no "and", a clause that fits nothing well is background, if the two fit something together.
-        let together = self.route(&request[first.range.start..second.range.end], options)?;
-        let weaker = if first.route.confidence < second.route.confidence { first } else { second };
-        let asks = clauses::asks(&request[weaker.range.clone()]);
-        Ok(!asks || together.confidence > first.route.confidence.max(second.route.confidence))
+fn belong_together(first: &Task, second: &Task, request: &str) -> bool {
+    let text = |task: &Task| &request[task.range.clone()];
+    let both_sure = [first, second].iter().all(|task| task.route.decision == Decision::Match);
+    let same_skill = first.skill().is_some() && first.skill() == second.skill();
+    if second.link == Link::Sequencer {
+        return same_skill && !both_sure;
     }
+    // "I have a list of reviews" sets the scene for what follows, whatever skill it resembles.
+    let first_asks = clauses::split(text(first)).iter().any(|clause| clauses::asks(&text(first)[clause.range.clone()]));
+    if !first_asks && (second.link == Link::Pause || !both_sure) {
+        return true;
+    }
+    if same_skill {
+        // One skill is meant twice when each part brings values of its own.
+        let has_values = |task| text(task).contains(|one: char| one.is_ascii_digit() || "\"“".contains(one));
+        return !(both_sure && has_values(first) && has_values(second));
+    }
+    // With no "and" between them, a wish or a question that fits nothing well is context for its neighbour.
+    let is_context = |task: &Task| task.route.decision != Decision::Match && !clauses::orders(text(task));
+    if second.link == Link::Pause && (is_context(first) || is_context(second)) {
+        return true;
+    }
+    // "Explain why" asks for nothing more.
+    second.skill().is_none() && terms::content(text(second)).len() < 2
 }
 
 /// The clauses that begin a task, each extended over those that follow and do not.

@@ -184,13 +184,13 @@ fn is_tied(index: &Index, skills: &[Scored], bonus: f32) -> bool {
 
 /// The best `top`, except that the leader of each part of the request is sure of a place.
 fn choose<'a>(ranking: &'a Ranking, query: &Query, top: usize, threshold: f32) -> impl Iterator<Item = &'a Scored> {
-    let mut leaders: Vec<usize> = (1..query.spans())
-        .filter(|&span| confidence(ranking, span) >= threshold)
-        .filter_map(|span| leader(ranking, span))
-        .collect();
-    leaders.push(0);
+    let mut parts: Vec<(f32, usize)> = (1..query.spans()).map(|span| (confidence(ranking, span), span)).collect();
+    parts.retain(|(confidence, _)| *confidence >= threshold);
+    parts.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let leaders: Vec<usize> =
+        [0].into_iter().chain(parts.iter().filter_map(|&(_, span)| leader(ranking, span))).collect();
     let mut order: Vec<usize> = (0..ranking.skills.len()).collect();
-    order.sort_by_key(|at| !leaders.contains(at));
+    order.sort_by_key(|at| leaders.iter().position(|leader| leader == at).unwrap_or(usize::MAX));
     order.truncate(top);
     order.sort_unstable();
     order.into_iter().map(|at| &ranking.skills[at])

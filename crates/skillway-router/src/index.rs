@@ -15,7 +15,7 @@ use foldhash::{HashMap, HashSet};
 use segment::{Column, Parsed, Row, Segment, flag};
 pub(crate) use shelf::lock_file;
 use shelf::{Place, Shelf, Stock, Wanted};
-use skillway_skill::{FileProblem, Result, SkillFile, Source};
+use skillway_skill::{Code, FileProblem, Result, SkillFile, Source};
 
 use crate::document::FIELDS;
 use crate::{RouterOptions, hash};
@@ -113,6 +113,9 @@ impl Index {
     pub fn open(options: &RouterOptions, scanned: Scanned, previous: Option<&Index>) -> Result<Self> {
         let Scanned { files, wanted, problems, fingerprint } = scanned;
         let folder = folder(options);
+        if !options.hurry && !folder.exists() {
+            shelf::remove_forgotten(&options.cache_dir.join("index"));
+        }
         let known = previous.map_or(&[][..], |previous| &previous.segments);
         let shelf = Shelf { folder: folder.clone(), observer: &options.observer, hurry: options.hurry, known };
         let work = |file: usize| match options.sources[files[file].source] {
@@ -123,8 +126,10 @@ impl Index {
         };
         let stock = shelf.stock(&wanted, work, |file| {
             let loaded = skillway_skill::load(&files[file]);
+            // A read that failed may work next time with the file unchanged, so it is stored under a key that no scan asks for.
+            let unreadable = loaded.problems.iter().any(|found| found.problem.is(Code::Io));
             Parsed {
-                key: wanted[file].key,
+                key: wanted[file].key ^ u64::from(unreadable),
                 origin: wanted[file].origin,
                 skills: loaded.skills,
                 problems: loaded.problems,

@@ -22,6 +22,8 @@ const SEGMENT_FILES: usize = 4096;
 const LITTLE_WORK: usize = 32;
 /// A temporary file this old was left by a killed process.
 const ABANDONED: Duration = Duration::from_secs(3600);
+/// The index of a library that has not changed for this long makes way for new ones. It is rebuilt if wanted again.
+const FORGOTTEN: Duration = Duration::from_secs(90 * 24 * 3600);
 
 #[derive(Clone, Copy)]
 pub(super) struct Wanted {
@@ -136,12 +138,7 @@ impl Shelf<'_> {
         };
         let (used, unused) = (stems(true), stems(false));
         for path in self.files().filter(|path| !used.contains(&stem(path))) {
-            let is_old = || {
-                fs::metadata(&path)
-                    .and_then(|file| file.modified())
-                    .is_ok_and(|time| time.elapsed().is_ok_and(|age| age > ABANDONED))
-            };
-            if unused.contains(&stem(&path)) || (path.extension().is_none() && is_old()) {
+            if unused.contains(&stem(&path)) || (path.extension().is_none() && is_older(&path, ABANDONED)) {
                 // What cannot be removed now is tried again after the next edit.
                 let _ = fs::remove_file(path);
             }
@@ -195,6 +192,18 @@ impl Stock {
         (0..self.places.len())
             .filter(|&file| self.places[file].is_some_and(|place| rewrite[place.segment as usize]))
             .collect()
+    }
+}
+
+fn is_older(path: &Path, limit: Duration) -> bool {
+    fs::metadata(path).and_then(|file| file.modified()).is_ok_and(|time| time.elapsed().is_ok_and(|age| age > limit))
+}
+
+pub(super) fn remove_forgotten(indexes: &Path) {
+    for folder in
+        fs::read_dir(indexes).into_iter().flatten().flatten().filter(|folder| is_older(&folder.path(), FORGOTTEN))
+    {
+        let _ = fs::remove_dir_all(folder.path());
     }
 }
 

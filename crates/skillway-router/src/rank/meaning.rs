@@ -41,16 +41,21 @@ impl Meaning {
         let per_pass = MAX_TOKENS.min(encoder.max_tokens()).max(3) - 2;
         let (tokens, owners) = tokenize(encoder, query, per_pass);
         let marks = encoder.tokenize("", 2);
-        let mut passes: Vec<Vec<u32>> =
-            tokens.chunks(per_pass).map(|tokens| [&marks[..1], tokens, &marks[1..]].concat()).collect();
+        // Each task is read by itself, so that one does not colour the words of another.
+        let starts = query.tasks.iter().map(|&task| owners.partition_point(|&owner| owner < task));
+        let bounds: Vec<usize> = [0].into_iter().chain(starts).chain([tokens.len()]).collect();
+        let pieces = bounds.windows(2).flat_map(|task| tokens[task[0]..task[1]].chunks(per_pass));
+        let mut passes: Vec<Vec<u32>> = pieces.map(|tokens| [&marks[..1], tokens, &marks[1..]].concat()).collect();
         if passes.is_empty() {
             passes.push(marks);
         }
         let states = encoder.states(&passes);
         let mut vectors = pool(&states, width);
-        let inner: Vec<&[f32]> =
-            states.chunks((per_pass + 2) * width).map(|pass| &pass[width..pass.len() - width]).collect();
-        let inner = inner.concat();
+        let (mut inner, mut first) = (Vec::new(), 0);
+        for pass in &passes {
+            inner.extend_from_slice(&states[(first + 1) * width..(first + pass.len() - 1) * width]);
+            first += pass.len();
+        }
         let pooled = |tokens: Range<usize>| pool(&inner[tokens.start * width..tokens.end * width], width);
 
         let size = PHRASE_TOKENS.min(tokens.len());

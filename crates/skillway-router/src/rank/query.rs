@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use crate::text::clauses;
+use crate::text::clauses::{self, Link};
 use crate::text::terms::{self, Kind};
 
 /// Of a pasted page only the start and the end are read, since that is where people say what they want.
@@ -26,6 +26,8 @@ pub(crate) struct Query<'a> {
     pub text: Cow<'a, str>,
     /// Its clauses, with what lies between them, so that together they are the whole text. Never empty.
     pub parts: Vec<Range<usize>>,
+    /// The parts that begin a new task with "and" or "then".
+    pub tasks: Vec<usize>,
     /// Distinct, in the order of the text.
     pub terms: Vec<QueryTerm>,
 }
@@ -41,7 +43,8 @@ pub(crate) fn bounded(request: &str) -> Cow<'_, str> {
 impl<'a> Query<'a> {
     pub fn new(request: &'a str) -> Self {
         let text = bounded(request);
-        let mut starts: Vec<usize> = clauses::split(&text).iter().skip(1).map(|clause| clause.range.start).collect();
+        let clauses = clauses::split(&text);
+        let mut starts: Vec<usize> = clauses.iter().skip(1).map(|clause| clause.range.start).collect();
         if starts.len() >= MAX_PARTS {
             starts.drain(MAX_PARTS - 2..starts.len() - 1);
         }
@@ -57,7 +60,11 @@ impl<'a> Query<'a> {
                 found[place].parts |= 1 << number;
             });
         }
-        Self { text, parts, terms: found }
+        let is_task = |clause: &clauses::Clause| clause.link != Link::Pause && clause.opens_task(&text);
+        let tasks = (1..parts.len())
+            .filter(|&part| clauses.iter().any(|clause| clause.range.start == parts[part].start && is_task(clause)))
+            .collect();
+        Self { text, parts, tasks, terms: found }
     }
 
     /// The whole request is the first span. A request of several parts has one more for each.

@@ -37,8 +37,10 @@ const OPENERS: &str = "add analyse analyze apply archive ask book build buy calc
     reply report reserve resize restart review run save scan schedule search send set share show sort split start stop \
     suggest summarise summarize tell test text track transfer translate turn update upload validate verify what when \
     where which who why work would write";
-const CHINESE_OPENERS: &str =
-    "请 帮 把 将 给 查 看 算 计算 生成 发 写 做 找 搜 分析 检查 整理 总结 翻译 统计 创建 告诉 列出 订 预订";
+const QUESTION_WORDS: &str = "can could do how what when where which who why would";
+const WISHES: &[&str] =
+    &["i need ", "i want ", "i'd like ", "i would like ", "what's ", "let's ", "我想", "我要", "我需要"];
+const CHINESE_OPENERS: &str = "先 请 帮 把 将 给 查 看 算 计算 生成 发 写 做 找 搜 分析 检查 整理 总结 翻译 统计 创建 告诉 列出 订一 订个 订张 预订";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Link {
@@ -60,18 +62,23 @@ pub(crate) struct Clause {
 impl Clause {
     /// Whether it reads as a task of its own, rather than as more about the one before.
     pub fn opens_task(&self, text: &str) -> bool {
-        let text = &text[self.range.clone()];
-        self.link == Link::Sequencer
-            || asks(text)
-            || ["i need ", "i want ", "i'd like "].iter().any(|start| starts_with(text, start))
+        self.link == Link::Sequencer || asks(&text[self.range.clone()])
     }
 }
 
-/// Whether the text begins as an order or a question does.
+/// Whether the text begins as an order, a question or a wish does.
 pub(crate) fn asks(text: &str) -> bool {
-    words(super::head(text, 40)).next().is_some_and(|word| is_listed(OPENERS, word))
+    let mut words = super::head(text, 40).split(|mark: char| !mark.is_alphanumeric() && !"'’".contains(mark));
+    words.find(|word| !word.is_empty()).is_some_and(|word| is_listed(OPENERS, word))
+        || WISHES.iter().any(|wish| starts_with(text, wish))
         || (!text.starts_with(|first: char| first.is_ascii())
             && CHINESE_OPENERS.split(' ').any(|opener| text.starts_with(opener)))
+}
+
+/// Whether it is a plain order, rather than a wish or a question.
+pub(crate) fn orders(text: &str) -> bool {
+    let is_question = words(text).next().is_some_and(|word| is_listed(QUESTION_WORDS, word));
+    asks(text) && !is_question && !WISHES.iter().any(|wish| starts_with(text, wish))
 }
 
 fn starts_with(text: &str, phrase: &str) -> bool {
