@@ -42,10 +42,13 @@ impl<'a> Entry<'a> {
 
     /// The whole skill as it was when indexed, whatever has happened to its file since.
     pub fn load(&self) -> Result<Skill> {
-        self.segment.skill(self.at).map_or_else(|| skillway_skill::load_at(&self.location()), Ok)
+        self.segment
+            .skill(self.at)
+            .map(Skill::with_current_common)
+            .map_or_else(|| skillway_skill::load_at(&self.location()), Ok)
     }
 
-    /// Changes whenever [`Entry::load`] would give something else.
+    /// Changes whenever the skill's text or contract does.
     pub fn revision(&self) -> u64 {
         crate::hash(self.segment.bytes(Column::Skill, self.at))
     }

@@ -129,3 +129,12 @@ fn an_earlier_source_hides_a_name_and_one_source_keeps_both() {
     let scoped = router.resolve_among("delpoy", &|entry| entry.name() == "lint").unwrap_err();
     assert_eq!(scoped.message, "no skill is named `delpoy`");
 }
+
+#[test]
+fn a_common_folder_made_after_indexing_is_found() {
+    let library = Library::new(&[("weather", "Forecast rain")]);
+    let common = || library.open().resolve("weather").unwrap().load().unwrap().common;
+    assert_eq!(common(), None);
+    library.write("skills/common/helpers.py", "");
+    assert_eq!(common(), Some(library.path("skills/common")));
+}

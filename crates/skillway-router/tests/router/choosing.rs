@@ -131,8 +131,11 @@ fn a_compound_request_is_split_and_a_part_that_fits_nothing_is_kept() {
             part("send an email message", Some("mailer"))
         ]
     );
-    for single in ["Forecast rain and strong wind for Paris and the coast", "I have two invoices. Merge the PDF files."]
-    {
+    for single in [
+        "Forecast rain and strong wind for Paris and the coast",
+        "I have an email message. Merge the PDF files.",
+        "Forecast the rain. Can you give me any advice?",
+    ] {
         assert_eq!(parts(single).len(), 1, "{single}");
     }
 }

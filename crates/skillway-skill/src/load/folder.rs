@@ -99,7 +99,7 @@ fn forbids_implicit_use(path: &Path, problems: &mut Vec<FileProblem>) -> bool {
 }
 
 /// The nearest `common/` beside one of the folders above the skill, up to the top of its library.
-fn common(folder: &Path, depth: usize) -> Option<PathBuf> {
+pub fn common(folder: &Path, depth: usize) -> Option<PathBuf> {
     // The layout `domains/DOMAIN/SCENE` shows where the top is, even when only a part of the library was named.
     let in_layout = folder.ancestors().nth(2).is_some_and(|above| above.ends_with("domains"));
     let levels = folder.ancestors().skip(1).take(if in_layout { depth.max(3) } else { depth });

@@ -50,6 +50,17 @@ pub fn load_at(location: &Location) -> Result<Skill> {
     skills.pop().ok_or_else(failure)
 }
 
+impl Skill {
+    /// Looks again for the library's `common/`, which can come or go with no change to the skill's own files.
+    pub fn with_current_common(mut self) -> Self {
+        self.common = match (ManifestFormat::of(&self.location.path), &self.folder) {
+            (None, Some(folder)) => folder::common(folder, self.location.entry.unwrap_or(0) as usize),
+            _ => self.common.filter(|common| common.symlink_metadata().is_ok_and(|found| found.is_dir())),
+        };
+        self
+    }
+}
+
 fn load_one(location: &Location) -> Loaded {
     let mut loaded = draft(location, false).map_or_else(Loaded::from, |draft| draft.assemble(location.clone()));
     for skill in &mut loaded.skills {
