@@ -55,6 +55,12 @@ impl Router {
         Ok(Self::new(options, index, self.0.models.clone()))
     }
 
+    /// A refreshed router with these options in place of its own. It keeps the models that are loaded.
+    pub fn with_options(&self, options: RouterOptions) -> Result<Self> {
+        let index = Index::open(&options, Scanned::new(&options.sources), Some(self.index()))?;
+        Ok(Self::new(options, index, self.0.models.clone()))
+    }
+
     /// Whether one is a clone of the other.
     pub fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)

@@ -42,7 +42,8 @@ impl Runtime {
             return Err(unknown());
         }
         let run = Run::replay(id.to_owned(), &journal)?;
-        if caller.own_runs_only && run.origin().caller.name() != caller.name() {
+        let owner = &run.origin().caller;
+        if (caller.own_runs_only && owner.name() != caller.name()) || (caller.is_model && !owner.is_model) {
             return Err(unknown());
         }
         Ok((run, journal))

@@ -28,6 +28,7 @@ mod models;
 mod outline;
 mod pin;
 mod planning;
+mod reload;
 mod routing;
 mod runtime;
 mod scripts;

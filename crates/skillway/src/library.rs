@@ -5,15 +5,38 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use skillway_engine::Caller;
 use skillway_router::{Entry, Router};
-use skillway_skill::{Code, FileProblem, Problem, Result, Skill, Source};
-use tokio::sync::OnceCell;
+use skillway_skill::{Code, FileProblem, Host, Problem, Result, Skill, Source};
 
+use crate::reload::LiveRouter;
 use crate::{Config, Options, Runtime};
 
 pub(crate) struct Library {
+    pub search: Search,
+    /// What the search found when the runtime was opened.
     pub sources: Vec<Source>,
     /// Its index is the catalog too, so that no command has to parse every skill.
-    pub router: OnceCell<Router>,
+    pub router: LiveRouter,
+}
+
+/// Where sources are looked for.
+pub(crate) struct Search {
+    /// With none, the usual folders.
+    named: Vec<String>,
+    working_folder: PathBuf,
+    host: Option<Host>,
+}
+
+impl Search {
+    pub fn sources(&self) -> Result<Vec<Source>> {
+        if self.named.is_empty() {
+            return Ok(skillway_skill::default_sources(
+                &self.working_folder,
+                std::env::home_dir().as_deref(),
+                self.host,
+            ));
+        }
+        self.named.iter().map(|name| Source::parse(self.working_folder.join(name))).collect()
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -43,17 +66,15 @@ pub struct SkillDetails {
 impl Library {
     pub fn new(options: &Options, config: &Config, working_folder: &Path) -> Result<Self> {
         let named = if options.skills.is_empty() { &config.skills } else { &options.skills };
-        let sources = if named.is_empty() {
-            skillway_skill::default_sources(working_folder, std::env::home_dir().as_deref(), options.host)
-        } else {
-            named.iter().map(|name| Source::parse(working_folder.join(name))).collect::<Result<_>>()?
-        };
-        Ok(Self { sources, router: OnceCell::new() })
+        let search = Search { named: named.clone(), working_folder: working_folder.to_owned(), host: options.host };
+        Ok(Self { sources: search.sources()?, search, router: LiveRouter::default() })
     }
 
     /// The sources, as `--skills` would name them from any folder.
     pub fn source_names(&self) -> Vec<String> {
-        self.sources.iter().map(|source| source.path().to_string_lossy().into_owned()).collect()
+        let router = self.router.get();
+        let sources = router.as_ref().map_or(&self.sources, |router| &router.options().sources);
+        sources.iter().map(|source| source.path().to_string_lossy().into_owned()).collect()
     }
 }
 
@@ -83,19 +104,32 @@ impl Runtime {
 
     /// The skill with this name or id, among those that the caller may use.
     pub async fn skill(&self, caller: &Caller, name: &str) -> Result<Skill> {
-        let router = self.router().await?;
-        match router.resolve_among(name, &|entry| caller.may_use(entry.id(), entry.name())) {
-            Ok(entry) => entry.load(),
-            Err(problem) if problem.is(Code::NotFound) && caller.skills.is_none() => {
-                Err(why_missing(&router, name, problem))
+        self.entry(&self.router().await?, caller, name)?.load()
+    }
+
+    pub(crate) fn entry<'a>(&self, router: &'a Router, caller: &Caller, name: &str) -> Result<Entry<'a>> {
+        let in_scope = |entry: &Entry<'_>| caller.may_use(entry.id(), entry.name());
+        // A person may look at a skill that is turned off, and is told so on running it.
+        let in_reach =
+            |entry: &Entry<'_>| if caller.is_model { self.is_offered(caller, entry) } else { in_scope(entry) };
+        router.resolve_among(name, &in_reach).map_err(|problem| {
+            let is_on = |entry: &Entry<'_>| in_scope(entry) && self.0.config.is_enabled(entry.id(), entry.name());
+            if !problem.is(Code::NotFound) {
+                problem
+            } else if caller.is_model && router.resolve_among(name, &is_on).is_ok() {
+                Problem::new(Code::PermissionDenied, format!("only a person may pick `{name}`"))
+            } else if caller.skills.is_none() {
+                why_missing(router, name, problem)
+            } else {
+                problem
             }
-            Err(problem) => Err(problem),
-        }
+        })
     }
 
     /// Whether a skill is listed and routed to for this caller.
     pub(crate) fn is_offered(&self, caller: &Caller, entry: &Entry<'_>) -> bool {
-        caller.may_use(entry.id(), entry.name()) && self.0.config.is_enabled(entry.id(), entry.name())
+        let is_withheld = caller.is_model && entry.is_manual_only() && !caller.picked.iter().any(|id| id == entry.id());
+        !is_withheld && caller.may_use(entry.id(), entry.name()) && self.0.config.is_enabled(entry.id(), entry.name())
     }
 }
 

@@ -63,7 +63,7 @@ impl Runtime {
         let (router, caller) = (self.taught_router().await?, caller.clone());
         self.blocking(move |runtime| {
             let is_offered = |entry: &Entry<'_>| runtime.is_offered(&caller, entry);
-            let sees_all = caller.skills.is_none() && runtime.0.config.overrides.is_empty();
+            let sees_all = caller.skills.is_none() && !caller.is_model && runtime.0.config.overrides.is_empty();
             let wait = match &runtime.0.options {
                 options if options.hurry => Wait::Never,
                 options if options.long_running => Wait::Background,
@@ -74,10 +74,10 @@ impl Runtime {
         .await
     }
 
-    /// The library as it is now.
-    pub(crate) async fn router(&self) -> Result<Router> {
-        let open = || self.blocking(|runtime| Router::open(runtime.router_options()));
-        self.0.library.router.get_or_try_init(open).await.cloned()
+    /// A long-running process opens in a hurry so that it can begin to answer; [`Self::router`] reads the rest.
+    pub(crate) async fn open_router(&self) -> Result<Router> {
+        let hurry = self.0.options.hurry || self.0.options.long_running;
+        self.blocking(move |runtime| Router::open(RouterOptions { hurry, ..runtime.router_options() })).await
     }
 
     fn router_options(&self) -> RouterOptions {
