@@ -2,5 +2,6 @@
 
 mod cli;
 mod http;
+pub mod mcp;
 
 pub use cli::main;

@@ -10,6 +10,7 @@ mod host;
 mod instructions;
 mod links;
 mod load;
+mod portable;
 mod problem;
 mod references;
 mod scan;
@@ -24,6 +25,7 @@ pub use contract::Contract;
 pub use duration::Duration;
 pub use host::{Host, default_sources, project_levels};
 pub use load::{Loaded, load, load_at};
+pub use portable::{Portable, marked_name, portable_description, portable_name};
 pub use problem::{Code, FileProblem, Problem, Result, Severity};
 pub use references::Reference;
 pub use scan::{SNAPSHOTS, Scan, scan};
@@ -31,7 +33,7 @@ pub use schema::{Field, Schema, Violation};
 pub use skill::Skill;
 pub use source::{Location, SkillFile, Source};
 pub use template::{Condition, Scope, Template, TemplateTree};
-pub use text::read_text;
+pub use text::{decode_text, read_text};
 pub use yaml::read_yaml;
 
 /// A JSON object that keeps its keys in the order written.

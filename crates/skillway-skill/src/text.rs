@@ -53,6 +53,11 @@ pub fn decode(bytes: &[u8]) -> (String, Option<Mistake>) {
     (text, damage)
 }
 
+/// The text as the loader would read it, with a replacement for each damaged character.
+pub fn decode_text(bytes: &[u8]) -> String {
+    decode(bytes).0
+}
+
 /// Reads a file in which a damaged character is an error.
 pub fn read_exact_text(path: &Path, limit: u64) -> Result<String, Mistake> {
     match decode(&read_bytes(path, limit)?) {

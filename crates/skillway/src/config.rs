@@ -17,6 +17,8 @@ pub struct Config {
     pub workspace: Option<PathBuf>,
     /// For a whole request, not counting waits for a person.
     pub request_timeout: Option<Duration>,
+    /// How long after its run an agent may read a pooled result.
+    pub handle_lifetime: Option<Duration>,
     pub routing: skillway_router::Settings,
     pub models: BTreeMap<String, skillway_exec::ModelSettings>,
     pub sandbox: Limits,

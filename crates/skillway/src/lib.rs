@@ -12,6 +12,7 @@
 //! # Ok(()) }
 //! ```
 
+mod agent;
 mod approvals;
 mod config;
 mod decide;
@@ -28,6 +29,8 @@ mod models;
 mod outline;
 mod pin;
 mod planning;
+mod pool;
+mod portable;
 mod reload;
 mod routing;
 mod runtime;
@@ -37,6 +40,7 @@ mod state;
 mod submit;
 mod trust;
 
+pub use agent::{Alias, Found, LoadedSkill, Offer, Residents, flat_schema, input_object};
 pub use approvals::Pending;
 pub use config::Config;
 pub use decide::Decision;
@@ -49,6 +53,8 @@ pub use idempotency::Once;
 pub use library::{Listing, SkillDetails, SkillSummary};
 pub use models::{Arm, Comparison, JudgeReport, ParameterReport, Tally, Usage};
 pub use outline::{FlowStep, Plan, PlannedStep};
+pub use pool::{LeftOut, Page};
+pub use portable::{PortablePlace, PortableSkill};
 pub use routing::Indexed;
 pub use runtime::{Options, Runtime};
 pub use serving::{ServeLimits, public_id};

@@ -1,12 +1,14 @@
 //! The skills that a runtime serves: where they are, and finding one.
 
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use serde::Serialize;
 use skillway_engine::Caller;
 use skillway_router::{Entry, Router};
 use skillway_skill::{Code, FileProblem, Host, Problem, Result, Skill, Source};
 
+use crate::agent::RecentLoads;
 use crate::reload::LiveRouter;
 use crate::{Config, Options, Runtime};
 
@@ -16,6 +18,7 @@ pub(crate) struct Library {
     pub sources: Vec<Source>,
     /// Its index is the catalog too, so that no command has to parse every skill.
     pub router: LiveRouter,
+    pub recent: Mutex<RecentLoads>,
 }
 
 /// Where sources are looked for.
@@ -67,7 +70,7 @@ impl Library {
     pub fn new(options: &Options, config: &Config, working_folder: &Path) -> Result<Self> {
         let named = if options.skills.is_empty() { &config.skills } else { &options.skills };
         let search = Search { named: named.clone(), working_folder: working_folder.to_owned(), host: options.host };
-        Ok(Self { sources: search.sources()?, search, router: LiveRouter::default() })
+        Ok(Self { sources: search.sources()?, search, router: LiveRouter::default(), recent: Mutex::default() })
     }
 
     /// The sources, as `--skills` would name them from any folder.
@@ -112,7 +115,10 @@ impl Runtime {
         // A person may look at a skill that is turned off, and is told so on running it.
         let in_reach =
             |entry: &Entry<'_>| if caller.is_model { self.is_offered(caller, entry) } else { in_scope(entry) };
-        router.resolve_among(name, &in_reach).map_err(|problem| {
+        // A key is offered the public id of a skill that its name alone does not lead to.
+        let is_public_id = |entry: &Entry<'_>| in_reach(entry) && crate::public_id(entry.id()) == name;
+        let public = || name.starts_with(crate::serving::PUBLIC_ID).then(|| router.entries().find(is_public_id))?;
+        router.resolve_among(name, &in_reach).or_else(|problem| public().ok_or(problem)).map_err(|problem| {
             let is_on = |entry: &Entry<'_>| in_scope(entry) && self.0.config.is_enabled(entry.id(), entry.name());
             if !problem.is(Code::NotFound) {
                 problem

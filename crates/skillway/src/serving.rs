@@ -11,7 +11,7 @@ use crate::Runtime;
 
 /// As long as an approval may take, so that a repeat cannot begin a second run beside one that still waits.
 const TOKEN_LIFE: SignedDuration = SignedDuration::from_hours(7 * 24);
-const PUBLIC_ID: &str = "id~";
+pub(crate) const PUBLIC_ID: &str = "id~";
 
 /// The config's `[serve]` table.
 #[derive(Clone, Copy, Debug, Deserialize)]

@@ -12,6 +12,7 @@ mod hook;
 mod index;
 mod keys;
 mod list;
+mod mcp;
 mod plan;
 mod progress;
 mod prompt;
@@ -101,6 +102,8 @@ enum Command {
     Hook(hook::Hook),
     /// Print a compact index of skills for a system prompt, or tool definitions
     Prompt(prompt::Prompt),
+    /// Serve the skills to an agent over MCP, on standard input and output
+    Mcp(mcp::Mcp),
 }
 
 impl Command {
@@ -125,6 +128,7 @@ impl Command {
             Self::Runs(runs) => runs.run(session).await,
             Self::Serve(serve) => serve.run(session).await,
             Self::Keys(keys) => keys.run(session).await,
+            Self::Mcp(mcp) => mcp.run(session).await,
             Self::Trace(run) => trace::show(session, &run.id).await,
             Self::Setup(setup) => setup.run(session).await,
             Self::Hook(hook) => Ok(hook.run(session)),

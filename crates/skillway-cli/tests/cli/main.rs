@@ -10,6 +10,7 @@ mod harness;
 mod hosts;
 mod http;
 mod library;
+mod mcp;
 mod models;
 mod permissions;
 mod plans;

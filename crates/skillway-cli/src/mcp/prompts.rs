@@ -1,0 +1,56 @@
+//! Manual-only skills as prompts, which a person picks and a model cannot.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use rmcp::model::{GetPromptRequestParams, GetPromptResult, Prompt, PromptArgument, PromptMessage, Role};
+use skillway::{Alias, Caller, Code, Problem, Result};
+
+use super::{Server, tools};
+
+const ARGUMENTS: &str = "arguments";
+/// How long after a person picked a skill the model may run it, and use its files and scripts.
+const PICK_LIFETIME: Duration = Duration::from_secs(3600);
+
+/// A caller, its task and a skill's id.
+type Pick = (String, Option<String>, String);
+
+#[derive(Default)]
+pub struct Picks(Mutex<HashMap<Pick, Instant>>);
+
+impl Picks {
+    fn current(&self) -> MutexGuard<'_, HashMap<Pick, Instant>> {
+        let mut picks = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        picks.retain(|_, picked| picked.elapsed() < PICK_LIFETIME);
+        picks
+    }
+
+    pub fn added_to(&self, caller: &Caller) -> Caller {
+        let picks = self.current();
+        let own = picks.keys().filter(|(name, task, _)| name == caller.name() && *task == caller.context.task);
+        Caller { picked: own.map(|(.., id)| id.clone()).collect(), ..caller.clone() }
+    }
+}
+
+impl Server {
+    pub(super) async fn prompts(&self, caller: &Caller) -> Result<Vec<Prompt>> {
+        let argument = PromptArgument::new(ARGUMENTS).with_description("What to use it on").with_required(false);
+        let prompt = |skill: Alias| Prompt::new(skill.alias, Some(skill.description), Some(vec![argument.clone()]));
+        Ok(self.runtime().manual_skills(caller).await?.into_iter().map(prompt).collect())
+    }
+
+    pub(super) async fn pick(&self, caller: Caller, request: GetPromptRequestParams) -> Result<GetPromptResult> {
+        let skill = self.runtime().manual_skills(&caller).await?.into_iter().find(|skill| skill.alias == request.name);
+        let skill =
+            skill.ok_or_else(|| Problem::new(Code::NotFound, format!("no prompt is named `{}`", request.name)))?;
+        let arguments = request.arguments.as_ref().and_then(|all| all.get(ARGUMENTS)?.as_str()).unwrap_or_default();
+        let caller = Caller { picked: vec![skill.id.clone()], ..caller };
+        let mut text = tools::briefing(&*self.runtime().load(&caller, &skill.id, arguments).await?);
+        if !arguments.is_empty() {
+            text += &format!("\n\nThe user's request: {arguments}");
+        }
+        self.0.picks.current().insert((caller.name().to_owned(), caller.context.task, skill.id), Instant::now());
+        Ok(GetPromptResult::new(vec![PromptMessage::new_text(Role::User, text)]).with_description(skill.description))
+    }
+}

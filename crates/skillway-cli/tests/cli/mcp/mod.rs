@@ -1,0 +1,8 @@
+//! The MCP server, on the wire and through the official clients.
+
+mod client;
+mod clients;
+mod pool;
+mod reload;
+mod skills;
+mod tools;
