@@ -25,15 +25,21 @@ pub(crate) fn percent(text: &str, plain: &str) -> String {
     encoded
 }
 
-/// The text itself, and its JSON, URL, base64 and hexadecimal forms. Some may be equal.
-pub(crate) fn forms(text: &str) -> Vec<String> {
+/// The text itself, and as Skillway writes it in JSON and in a URL.
+pub(crate) fn own_forms(text: &str) -> [String; 3] {
     let quoted = Value::from(text).to_string();
-    let json = &quoted[1..quoted.len() - 1];
+    [text.to_owned(), quoted[1..quoted.len() - 1].to_owned(), percent(text, PLAIN_IN_URL)]
+}
+
+/// Those, and other programs' JSON, URL, base64 and hexadecimal forms. Some may be equal.
+pub(crate) fn all_forms(text: &str) -> Vec<String> {
+    let mut forms = own_forms(text).to_vec();
+    let json = forms[1].clone();
     let ascii = |unit: u16| match u8::try_from(unit) {
         Ok(byte) if byte.is_ascii() => char::from(byte).to_string(),
         _ => format!("\\u{unit:04x}"),
     };
-    let mut forms = vec![text.to_owned(), json.to_owned(), json.replace('/', "\\/")];
+    forms.push(json.replace('/', "\\/"));
     forms.push(json.encode_utf16().map(ascii).collect());
     for encoded in URL_DIALECTS.map(|plain| percent(text, plain)) {
         forms.extend([encoded.replace("%20", "+"), encoded]);

@@ -30,12 +30,17 @@ impl Redactor {
         self.values.is_empty()
     }
 
+    /// Hides a secret, in every common encoding.
     pub fn hide(&mut self, value: &str) {
+        self.add(value, encodings::all_forms(value));
+    }
+
+    fn add(&mut self, value: &str, forms: impl IntoIterator<Item = String>) {
         if value.trim().is_empty() {
             return;
         }
         // The mask stands for itself, so that a second pass finds no short value inside it.
-        for form in encodings::forms(value).into_iter().chain([MASK.to_owned()]) {
+        for form in forms.into_iter().chain([MASK.to_owned()]) {
             if !self.values.contains(&form) {
                 let at = self.values.partition_point(|known| known.len() >= form.len());
                 self.values.insert(at, form);
@@ -46,8 +51,8 @@ impl Redactor {
     /// Hides every text and number in `value`.
     pub fn hide_all(&mut self, value: &Value) {
         match value {
-            Value::String(text) => self.hide(text),
-            Value::Number(number) => self.hide(&number.to_string()),
+            Value::String(text) => self.add(text, encodings::own_forms(text)),
+            Value::Number(number) => self.add(&number.to_string(), [number.to_string()]),
             Value::Array(items) => items.iter().for_each(|item| self.hide_all(item)),
             Value::Object(members) => members.values().for_each(|member| self.hide_all(member)),
             Value::Bool(_) | Value::Null => {}

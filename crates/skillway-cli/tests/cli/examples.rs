@@ -56,6 +56,11 @@ fn outlier_detect() {
 }
 
 #[test]
+fn skills_that_use_the_network() {
+    ["weather", "web-extract", "team-message"].into_iter().for_each(check);
+}
+
+#[test]
 fn meeting_notes() {
     check("meeting-notes");
 }

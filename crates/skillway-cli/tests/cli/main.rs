@@ -17,4 +17,5 @@ mod plans;
 mod routing;
 mod routing_accuracy;
 mod run;
+mod runners;
 mod values;
