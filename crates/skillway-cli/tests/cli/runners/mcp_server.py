@@ -40,8 +40,6 @@ async def hang(log: str) -> str:
 if len(sys.argv) > 1:
     listener = socket.create_server(("127.0.0.1", 0))
     Path(sys.argv[1]).write_text(str(listener.getsockname()[1]))
-    uvicorn.Server(uvicorn.Config(server.streamable_http_app(), log_level="error")).run(
-        [listener]
-    )
+    uvicorn.Server(uvicorn.Config(server.streamable_http_app(), log_level="error")).run([listener])
 else:
     server.run()

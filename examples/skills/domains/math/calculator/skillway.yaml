@@ -7,6 +7,7 @@ not_for:
   - solving equations with unknowns
 examples:
   - what is [12 * (3 + 4)](expression)
+  - what is [(90 - 6) / 7](expression)?
   - calculate [2^10 / 8](expression)
   - how much is [1250 - 380](expression)
   - 计算[(15 + 27) * 3](expression)

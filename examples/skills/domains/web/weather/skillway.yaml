@@ -10,7 +10,7 @@ examples:
   - "[上海](city)今天天气怎么样"
 
 input_schema:
-  city: {type: string, required: true, maxLength: 100, description: "A city's name, such as Lisbon"}
+  city: {type: string, required: true, maxLength: 100, description: "A city's name, such as Madrid"}
 output_schema:
   type: object
   required: [current_condition]

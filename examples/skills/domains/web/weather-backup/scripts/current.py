@@ -18,21 +18,12 @@ def get(url: str, **query: object) -> Any:
 
 
 def current(request: Mapping[str, str]) -> dict[str, object]:
-    places = get(
-        "https://geocoding-api.open-meteo.com/v1/search", name=request["city"], count=1
-    ).get("results")
+    places = get("https://geocoding-api.open-meteo.com/v1/search", name=request["city"], count=1).get("results")
     if not places:
         raise SkillError("UNKNOWN_CITY", f"no city is called {request['city']}")
     where = {key: places[0][key] for key in ("latitude", "longitude")}
-    now = get(
-        "https://api.open-meteo.com/v1/forecast",
-        current="temperature_2m,wind_speed_10m",
-        **where,
-    )["current"]
-    condition = {
-        "temp_C": str(round(now["temperature_2m"])),
-        "windspeedKmph": str(round(now["wind_speed_10m"])),
-    }
+    now = get("https://api.open-meteo.com/v1/forecast", current="temperature_2m,wind_speed_10m", **where)["current"]
+    condition = {"temp_C": str(round(now["temperature_2m"])), "windspeedKmph": str(round(now["wind_speed_10m"]))}
     return {"current_condition": [condition]}
 
 

@@ -17,13 +17,7 @@ from skill_io import SkillError, serve
 
 LARGEST_PAGE = 8 << 20
 # Chromium's own sandbox cannot start inside Skillway's.
-CHROMIUM_FLAGS = [
-    "--headless",
-    "--no-sandbox",
-    "--no-zygote",
-    "--in-process-gpu",
-    "--disable-gpu",
-]
+CHROMIUM_FLAGS = ["--headless", "--no-sandbox", "--no-zygote", "--in-process-gpu", "--disable-gpu"]
 
 
 class Page(HTMLParser):
@@ -70,11 +64,7 @@ class Page(HTMLParser):
 
 def objects(value: object) -> list[dict[str, Any]]:
     """In JSON-LD, one value and a list of values are written alike."""
-    return [
-        item
-        for item in (value if isinstance(value, list) else [value])
-        if isinstance(item, dict)
-    ]
+    return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, dict)]
 
 
 def products(value: object) -> Iterator[dict[str, Any]]:
@@ -97,11 +87,7 @@ def amount(price: object) -> float | None:
 def details(page: Page) -> dict[str, object]:
     product = page.products[0] if page.products else {}
     offer = next(iter(objects(product.get("offers"))), {})
-    stated = [
-        item
-        for item in objects(product.get("additionalProperty"))
-        if "name" in item and "value" in item
-    ]
+    stated = [item for item in objects(product.get("additionalProperty")) if "name" in item and "value" in item]
 
     def field(*names: str) -> str | None:
         return next(filter(None, map(page.fields.get, names)), None)
@@ -109,57 +95,32 @@ def details(page: Page) -> dict[str, object]:
     return {
         "title": product.get("name") or field("og:title", "h1", "title"),
         "price": amount(offer.get("price", field("product:price:amount", "price"))),
-        "currency": offer.get("priceCurrency")
-        or field("product:price:currency", "priceCurrency"),
-        "specification": page.table
-        | {str(item["name"]): str(item["value"]) for item in stated}
-        or None,
+        "currency": offer.get("priceCurrency") or field("product:price:currency", "priceCurrency"),
+        "specification": page.table | {str(item["name"]): str(item["value"]) for item in stated} or None,
     }
 
 
 def download(url: str) -> str:
-    request = Request(
-        quote(url, safe="%/:?&=#+@[],;"), headers={"User-Agent": "web-extract/1.0"}
-    )
+    request = Request(quote(url, safe="%/:?&=#+@[],;"), headers={"User-Agent": "web-extract/1.0"})
     try:
         with urlopen(request, timeout=15) as answer:
             body: bytes = answer.read(LARGEST_PAGE + 1)
             charset = answer.headers.get_content_charset()
     except HTTPError as error:
-        raise SkillError(
-            "UNREACHABLE" if error.code >= 500 else "NO_PAGE", str(error)
-        ) from error
+        raise SkillError("UNREACHABLE" if error.code >= 500 else "NO_PAGE", str(error)) from error
     except OSError as error:
         raise SkillError("UNREACHABLE", str(error)) from error
     if len(body) > LARGEST_PAGE:
         raise SkillError("NO_PAGE", "the page is larger than 8 MiB")
-    declared = re.search(
-        rb"<meta[^>]+charset=[\"']?([\w-]+)", body[:2048], re.IGNORECASE
-    )
-    return body.decode(
-        charset or (declared[1].decode() if declared else "utf-8"), errors="replace"
-    )
+    declared = re.search(rb"<meta[^>]+charset=[\"']?([\w-]+)", body[:2048], re.IGNORECASE)
+    return body.decode(charset or (declared[1].decode() if declared else "utf-8"), errors="replace")
 
 
 def extract(request: Mapping[str, str]) -> dict[str, object]:
     page = Page(download(request["url"]))
-    if (
-        details(page)["price"] is None
-        and page.has_scripts
-        and (chromium := shutil.which("chromium"))
-    ):
-        line = [
-            chromium,
-            *CHROMIUM_FLAGS,
-            "--virtual-time-budget=5000",
-            "--dump-dom",
-            request["url"],
-        ]
-        page = Page(
-            subprocess.run(
-                line, capture_output=True, encoding="utf-8", check=True
-            ).stdout
-        )
+    if details(page)["price"] is None and page.has_scripts and (chromium := shutil.which("chromium")):
+        line = [chromium, *CHROMIUM_FLAGS, "--virtual-time-budget=5000", "--dump-dom", request["url"]]
+        page = Page(subprocess.run(line, capture_output=True, encoding="utf-8", check=True).stdout)
     return details(page)
 
 
