@@ -13,6 +13,6 @@ pub fn client_builder() -> ClientBuilder {
 }
 
 /// The innermost error, which names what went wrong and not the URL, where a key may be.
-pub(crate) fn root_cause(error: &(dyn Error + 'static)) -> String {
+pub fn root_cause(error: &(dyn Error + 'static)) -> String {
     std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
 }

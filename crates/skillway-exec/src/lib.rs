@@ -24,7 +24,7 @@ pub use skillway_sandbox::{Capabilities, Limits, capabilities, find_program};
 use skillway_skill::{Code, Contract, Problem};
 use tokio_util::sync::CancellationToken;
 
-pub use crate::client::client_builder;
+pub use crate::client::{client_builder, root_cause};
 pub use crate::mcp::McpServer;
 pub use crate::model::{Chat, Model, ModelSettings, Provider, Reply, ToolUse};
 pub use crate::packages::packages;

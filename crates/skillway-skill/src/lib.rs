@@ -28,7 +28,7 @@ pub use load::{Loaded, load, load_at};
 pub use portable::{Portable, marked_name, portable_description, portable_name};
 pub use problem::{Code, FileProblem, Problem, Result, Severity};
 pub use references::Reference;
-pub use scan::{SNAPSHOTS, Scan, scan};
+pub use scan::{PACKED_COMMON, SNAPSHOTS, Scan, scan};
 pub use schema::{Field, Schema, Violation};
 pub use skill::Skill;
 pub use source::{Location, SkillFile, Source};

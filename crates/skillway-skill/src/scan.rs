@@ -23,10 +23,14 @@ const INDEX_STEM: &str = "agent_skills_index";
 /// The folder of copies that runs keep. A state folder may lie inside a library, and they are not more skills.
 pub const SNAPSHOTS: &str = "skill-snapshots";
 
+/// Where a skill that was installed or published keeps the `common/` of the library that it came from.
+pub const PACKED_COMMON: &str = ".common";
+
 /// Folders that tools fill, and that hold no skill of the library's own.
 pub(crate) fn is_tool_folder(name: &OsStr) -> bool {
     const NAMES: &[&str] = &[
         SNAPSHOTS,
+        PACKED_COMMON,
         ".git",
         ".hg",
         ".svn",

@@ -36,6 +36,7 @@ mod routing;
 mod runtime;
 mod scripts;
 mod serving;
+pub mod share;
 mod state;
 mod submit;
 mod trust;

@@ -10,6 +10,7 @@ mod exec;
 mod feedback;
 mod hook;
 mod index;
+mod install;
 mod keys;
 mod list;
 mod mcp;
@@ -87,6 +88,8 @@ enum Command {
     Trust(trust::Trust),
     /// Say what this machine enforces, and what is missing
     Doctor,
+    /// Install, update or remove skills
+    Install(install::Install),
     /// List recent runs
     Runs(runs::Runs),
     /// Show what happened in a run
@@ -125,6 +128,7 @@ impl Command {
             Self::Cancel(run) => run.decide(session, Decision::Cancel).await,
             Self::Trust(trust) => trust.run(session).await,
             Self::Doctor => Ok(doctor::run(session).await),
+            Self::Install(install) => install.run(session).await,
             Self::Runs(runs) => runs.run(session).await,
             Self::Serve(serve) => serve.run(session).await,
             Self::Keys(keys) => keys.run(session).await,

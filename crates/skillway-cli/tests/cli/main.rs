@@ -9,6 +9,7 @@ mod flows;
 mod harness;
 mod hosts;
 mod http;
+mod install;
 mod library;
 mod mcp;
 mod models;

@@ -98,12 +98,16 @@ fn forbids_implicit_use(path: &Path, problems: &mut Vec<FileProblem>) -> bool {
     }
 }
 
-/// The nearest `common/` beside one of the folders above the skill, up to the top of its library.
+/// The copy that was packed with the skill; else the nearest `common/` beside one of the folders above it, up to the
+/// top of its library.
 pub fn common(folder: &Path, depth: usize) -> Option<PathBuf> {
+    let is_real_folder = |path: &Path| path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir());
+    if let Some(packed) = Some(folder.join(crate::PACKED_COMMON)).filter(|packed| is_real_folder(packed)) {
+        return Some(packed);
+    }
     // The layout `domains/DOMAIN/SCENE` shows where the top is, even when only a part of the library was named.
     let in_layout = folder.ancestors().nth(2).is_some_and(|above| above.ends_with("domains"));
     let levels = folder.ancestors().skip(1).take(if in_layout { depth.max(3) } else { depth });
-    let is_real_folder = |path: &Path| path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir());
     let common =
         levels.map(|level| level.join("common")).find(|path| !folder.starts_with(path) && is_real_folder(path))?;
 
