@@ -35,8 +35,12 @@ impl Runtime {
             return Err(Problem::new(Code::Conflict, message));
         }
         let mut id = held.run_id;
-        if self.progress(caller, &id).await?.is_some_and(|(envelope, journal)| was_turned_away(&envelope, &journal)) {
-            id = store.claim(caller.name(), &token, &ours, &id, Timestamp::now()).await?.run_id;
+        match self.progress(caller, &id).await? {
+            Some((envelope, journal)) if was_turned_away(&envelope, &journal) => {
+                id = store.claim(caller.name(), &token, &ours, &id, Timestamp::now()).await?.run_id;
+            }
+            Some((envelope, _)) if envelope.status != Status::Running => return Ok(Once::Repeated(Box::new(envelope))),
+            _ => {}
         }
         loop {
             // Taken before the journal is read, so that an empty journal means that nobody is about to write it.

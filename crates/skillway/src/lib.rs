@@ -24,6 +24,7 @@ mod history;
 pub mod hosts;
 mod idempotency;
 mod keys;
+mod last_good;
 mod library;
 mod models;
 mod outline;

@@ -74,7 +74,7 @@ impl Runtime {
                 || (skill.is_executable() && !skillway_exec::packages(&skill).is_empty());
             let is_followed = self.0.models.follower(caller, &skill).is_some();
             if steps.is_some() && (runs_script || is_followed || (skill.is_executable() && depends_on_bytes)) {
-                pinned.digest = Some(self.0.runners.snapshots.take(&skill)?);
+                pinned.digest = Some(self.snapshot(&skill)?);
             }
             bundle.0.insert(key, Arc::new(pinned));
         }

@@ -50,6 +50,7 @@ pub(crate) struct Shared {
     pub lessons: crate::feedback::Lessons,
     pub runners: Runners,
     pub pools: Pools,
+    pub last_good: crate::last_good::LastGood,
     pub models: Models,
     store: OnceCell<Store>,
 }
@@ -85,6 +86,7 @@ impl Runtime {
             lessons: Default::default(),
             runners,
             pools,
+            last_good: Default::default(),
             store: OnceCell::new(),
         })))
     }

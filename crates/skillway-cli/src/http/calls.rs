@@ -109,9 +109,7 @@ pub async fn plan(
 ) -> Answer<Json<Plan>> {
     let caller = body.context.caller(&key)?;
     let skill = server.real_id(&caller, body.skill).await?;
-    let mut plan = server.runtime.plan(&caller, &body.request, skill.as_deref()).await?;
-    public::candidates(&mut plan.candidates);
-    Ok(Json(plan))
+    Ok(Json(public::plan(&caller, server.runtime.plan(&caller, &body.request, skill.as_deref()).await?)))
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Router;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
@@ -22,6 +23,8 @@ const CONNECTIONS_PER_REQUEST: usize = 8;
 const BACKLOG: u32 = 1024;
 const LARGEST_HEAD: usize = 64 << 10;
 const OPEN_FILES: u64 = 1 << 16;
+/// For the result of an MCP call to reach its stream once its run has stopped.
+const LAST_WORDS: Duration = Duration::from_millis(200);
 
 pub struct Listener {
     socket: TcpListener,
@@ -51,16 +54,21 @@ impl Listener {
         let mut stop = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
         allow_more_open_files();
         let (server, connections) = (Server::new(runtime), GracefulShutdown::new());
+        let (routes, end_streams) = server.routes();
         tokio::select! {
-            () = accept(socket, &server, &connections) => {}
+            () = accept(socket, routes, &server, &connections) => {}
             () = upkeep::keep_up(&server) => {}
             () = stop() => {}
         }
         terminal::note("Stopping once the calls under way have ended.");
-        let drained = async {
-            connections.shutdown().await;
+        let work = async {
             server.requests.drain().await;
             server.runs.drain().await;
+            tokio::time::sleep(LAST_WORDS).await;
+            end_streams();
+        };
+        let drained = async {
+            tokio::join!(connections.shutdown(), work);
         };
         tokio::select! {
             () = drained => return,
@@ -71,8 +79,8 @@ impl Listener {
     }
 }
 
-async fn accept(socket: TcpListener, server: &Server, connections: &GracefulShutdown) {
-    let (service, patience) = (TowerToHyperService::new(server.routes()), server.limits.client_timeout.0);
+async fn accept(socket: TcpListener, routes: Router, server: &Server, connections: &GracefulShutdown) {
+    let (service, patience) = (TowerToHyperService::new(routes), server.limits.client_timeout.0);
     let mut protocol = http1::Builder::new();
     protocol.timer(TokioTimer::new()).header_read_timeout(patience).max_buf_size(LARGEST_HEAD);
     let room = Arc::new(Semaphore::new(server.requests.count as usize * CONNECTIONS_PER_REQUEST));

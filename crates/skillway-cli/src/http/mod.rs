@@ -18,15 +18,16 @@ mod upkeep;
 use std::sync::Arc;
 
 use axum::http::{Method, Uri};
-use axum::routing::get;
+use axum::routing::{any_service, get};
 use axum::{Json, Router, middleware};
 use serde_json::json;
-use skillway::{Code, Problem, Result, Runtime, ServeLimits};
+use skillway::{Code, Problem, Result, Role, Runtime, ServeLimits};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 pub use self::admin::NewKey;
 pub use self::listen::Listener;
 use self::reply::Refusal;
+use crate::mcp::{self, Frontage};
 
 #[derive(Clone)]
 struct Server {
@@ -44,15 +45,24 @@ impl Server {
         Self { runtime, limits, requests, runs: Slots::new(limits.max_runs.get(), "runs") }
     }
 
-    fn routes(&self) -> Router {
+    /// Also gives what ends MCP's streams of notices, which never end by themselves.
+    fn routes(&self) -> (Router, impl FnOnce() + use<>) {
+        let (server, runs) = (self.clone(), self.runs.clone());
+        let publish = Box::new(move |envelope| public::envelope(&server, envelope));
+        let mcp =
+            mcp::http_service(self.runtime.clone(), Frontage { publish, take_slot: Box::new(move || runs.take()) });
+        let streams = mcp.config.cancellation_token.clone();
+        let mcp = any_service(mcp).layer(middleware::from_fn_with_state(Role::Call, gate::require_role));
+
         let keyed = operations::all().into_iter().fold(Router::new(), |router, operation| operation.add_to(router));
         let keyed = keyed
             .route("/openapi.json", get(openapi::describe))
+            .route("/mcp", mcp)
             .fallback(no_route)
             .method_not_allowed_fallback(no_route)
             .layer(middleware::from_fn_with_state(self.clone(), gate::let_in));
         let health = get(async || Json(json!({ "status": "ok" }))).fallback(no_route);
-        keyed.route("/healthz", health).with_state(self.clone())
+        (keyed.route("/healthz", health).with_state(self.clone()), move || streams.cancel())
     }
 }
 

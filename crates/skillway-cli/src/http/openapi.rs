@@ -15,6 +15,9 @@ use super::reply::Answer;
 
 const SCHEMAS: &str = "/components/schemas";
 
+/// The operations that take the `trace_id` of a run that the key began.
+const FOLLOW_UPS: &[&str] = &["getRun", "getTrace", "resumeRun", "cancelRun"];
+
 /// What any operation may answer with. One that drives a run may answer with any code.
 const COMMON: &[Code] = &[
     Code::InvalidRequest,
@@ -49,6 +52,13 @@ fn document(key: &Key, skills: &[Skill]) -> Value {
     } } });
     for operation in operations::all().iter().filter(|operation| operation.role.is_none_or(|role| key.has(role))) {
         paths[operation.path][operation.method.as_str().to_lowercase()] = generator.operation(operation);
+    }
+    let link = |id: &str| json!({ "operationId": id, "parameters": { "id": "$response.body#/trace_id" } });
+    if key.has(Role::Call) {
+        let links: Object = FOLLOW_UPS.iter().map(|&id| (id.to_owned(), link(id))).collect();
+        for (path, status) in ["/v1/ask", RUN_SKILL].into_iter().flat_map(|path| [(path, "200"), (path, "202")]) {
+            paths[path]["post"]["responses"][status]["links"] = links.clone().into();
+        }
     }
     let responses: Object = (by_status(Code::ALL).into_iter())
         .map(|(status, codes)| (format!("Error{status}"), generator.error(status, &codes)))
@@ -154,7 +164,7 @@ fn skill_operation(skill: &Skill, name: &str, mut operation: Value, schemas: &mu
     operation["parameters"].as_array_mut().into_iter().for_each(|all| all.retain(|one| one["in"] != "path"));
     if let Some(output) = &contract.output_schema {
         let data = json!({ "type": "object", "properties": { "data": add("Output", output.json().clone()) } });
-        operation["responses"]["200"] = response("The answer.", json!({ "allOf": [reference("Envelope"), data] }));
+        operation["responses"]["200"]["content"] = content(json!({ "allOf": [reference("Envelope"), data] }));
     }
     if let Some(input) = &contract.input_schema {
         let input = add("Input", input.for_callers());

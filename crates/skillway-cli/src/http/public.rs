@@ -1,7 +1,7 @@
 //! Takes the server's paths out of what Skillway says to a key. What a skill itself returns is left as it is.
 
 use serde_json::{Value, json};
-use skillway::{Code, Envelope, Event, Outcome, Problem, Trace, public_id};
+use skillway::{Caller, Code, Envelope, Event, FlowStep, Outcome, Plan, Problem, Trace, public_id};
 
 use super::Server;
 
@@ -13,7 +13,23 @@ pub fn envelope(server: &Server, mut envelope: Envelope) -> Envelope {
     envelope
 }
 
-pub fn candidates(candidates: &mut [Value]) {
+pub fn plan(caller: &Caller, mut plan: Plan) -> Plan {
+    candidates(&mut plan.candidates);
+    plan.steps.iter_mut().for_each(|step| flow(caller, &mut step.flow));
+    plan
+}
+
+/// A flow names the skills of its steps, but does not show the inside of one that is outside the key's scope.
+fn flow(caller: &Caller, steps: &mut [FlowStep]) {
+    for step in steps {
+        match &step.skill {
+            Some(name) if !caller.may_use(name, name) => step.flow.clear(),
+            _ => flow(caller, &mut step.flow),
+        }
+    }
+}
+
+fn candidates(candidates: &mut [Value]) {
     for candidate in candidates {
         candidate["id"] = public_id(candidate["id"].as_str().unwrap_or_default()).into();
     }

@@ -66,7 +66,9 @@ mod x86 {
                 let mut sums = [[_mm512_setzero_si512(); 4]; N];
                 for group in 0..width / 4 {
                     let rows = block.as_ptr().add(group * BLOCK * 4);
-                    for line in 0..4 { _mm_prefetch::<_MM_HINT_T1>(rows.wrapping_add(block.len() + line * 64)); }
+                    for line in 0..4 {
+                        _mm_prefetch::<_MM_HINT_T1>(rows.wrapping_add(block.len() + line * 64));
+                    }
                     let rows = rows.cast::<[__m512i; 4]>().read_unaligned();
                     for (vector, sums) in sums.iter_mut().enumerate() {
                         let four = input.as_ptr().add(vector * width + group * 4).cast::<i32>().read_unaligned();

@@ -58,8 +58,9 @@ fn a_key_shares_no_run_or_cached_result_with_a_namesake() {
 fn a_key_neither_sees_nor_reaches_a_skill_outside_its_scope() {
     let user = library();
     user.skill("flow", "A flow.", "steps: [{id: rest, skill: nap, input: {seconds: 0}}]");
+    user.skill("outer", "A flow around it.", "steps: [{id: inner, skill: flow}]");
     let server = Server::start(&user);
-    let app = server.new_client(&user, &["app", "--skill", "echo", "--skill", "flow"]);
+    let app = server.new_client(&user, &["app", "--skill", "echo", "--skill", "outer"]);
     let request = json!({ "request": "sleeps for a while" });
     let replies = [
         app.get("/v1/skills"),
@@ -67,6 +68,7 @@ fn a_key_neither_sees_nor_reaches_a_skill_outside_its_scope() {
         app.get("/v1/skills/nip"),
         app.post("/v1/route", request.clone()),
         app.post("/v1/plan", request.clone()),
+        app.post("/v1/plan", json!({ "request": "/outer" })),
         app.post("/v1/ask", request),
     ];
     for reply in replies {
@@ -74,7 +76,7 @@ fn a_key_neither_sees_nor_reaches_a_skill_outside_its_scope() {
     }
     assert_eq!(app.get("/v1/skills/nap").outcome(), UNKNOWN);
     assert_eq!(app.start_nap(0.0).outcome(), UNKNOWN);
-    assert_eq!(app.run("flow", json!({})).outcome(), DENIED);
+    assert_eq!(app.run("outer", json!({})).outcome(), DENIED);
     assert_eq!(app.echo().outcome(), (200, "success"));
 }
 
@@ -94,6 +96,7 @@ fn a_write_waits_for_another_key_that_may_approve_it() {
     assert_eq!(narrow.decide(&run, "approve").outcome(), UNKNOWN);
     assert_eq!(app.decide(&run, "resume").outcome(), (200, "needs_approval"));
     assert_eq!(boss.echo().outcome(), DENIED);
+    assert_eq!(boss.post("/mcp", json!({})).outcome(), DENIED);
     for other in [&app, &narrow] {
         assert_eq!(other.get("/v1/approvals").body, json!({ "runs": [] }));
     }

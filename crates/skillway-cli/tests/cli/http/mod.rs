@@ -5,4 +5,4 @@ mod keys;
 mod lifecycle;
 mod limits;
 mod outside;
-mod server;
+pub(crate) mod server;

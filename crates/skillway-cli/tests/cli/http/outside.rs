@@ -74,7 +74,7 @@ fn schemathesis_finds_no_server_error_or_schema_mismatch() {
     python.args(["-c", "from schemathesis.cli import schemathesis; schemathesis()", "run"]);
     python.arg(format!("http://{}/openapi.json", server.address)).current_dir(user.path("work"));
     python.args(["--header", &format!("Authorization: Bearer {key}"), "--checks", checks]);
-    succeed(python.args(["--phases", "coverage,fuzzing", "--max-examples", "10", "--seed", "1"]));
+    succeed(python.args(["--phases", "coverage,fuzzing,stateful", "--max-examples", "10", "--seed", "1"]));
     let runs = server.client(&key).runs();
     assert!(runs.iter().any(|run| run["skill"] == "send-order" && run["status"] == "success"));
 }
