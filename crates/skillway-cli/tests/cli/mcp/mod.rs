@@ -2,6 +2,7 @@
 
 mod client;
 mod clients;
+mod http;
 mod pool;
 mod reload;
 mod skills;

@@ -92,3 +92,20 @@ fn a_handle_is_its_callers_and_expires() {
     let mut client = Client::new(&user);
     wait_until("it expires", || client.call("read_result", handle.clone()).to_string().contains("has expired"));
 }
+
+#[test]
+fn a_scripts_long_output_is_pooled_even_when_it_fails() {
+    let user = User::new();
+    user.skill("count", "Counts.", "");
+    user.write("skills/count/count.sh", "seq \"$1\"; cat >&2; exit \"$2\"");
+    let (mut client, whole) = (Client::new(&user), (1..=9000).map(|n| format!("{n}\n")).collect::<String>());
+    for (status, expected) in [("0", "success"), ("3", "error")] {
+        let script = json!({"name": "count", "script": "count.sh", "args": ["9000", status], "stdin": "a note"});
+        let mut shown = client.call("run_script", script);
+        assert_eq!((&shown["status"], &shown["data"]["stderr"]), (&json!(expected), &json!("a note")));
+        assert!(shown.to_string().len() < 10_000);
+        let (handle, left_out) = (trace_id(&shown).to_owned(), shown["left_out"].clone());
+        restore(&mut client, &handle, &mut shown["data"], "/data", &left_out);
+        assert!(shown["data"]["stdout"] == whole);
+    }
+}
