@@ -76,21 +76,20 @@ pub struct Residents {
     pub is_complete: bool,
 }
 
-/// The skills that were loaded within the last moment, by id. They are as fresh as the library itself.
-#[derive(Default)]
+/// What was loaded from one state of the library within the last moment, by name. It is as fresh as the library is.
 pub(crate) struct RecentLoads {
-    since: Option<Instant>,
+    router: Router,
+    since: Instant,
     bytes: usize,
-    skills: HashMap<String, (u64, Arc<LoadedSkill>)>,
+    skills: HashMap<String, Arc<LoadedSkill>>,
 }
 
 impl RecentLoads {
-    fn with<T>(shared: &Mutex<Self>, work: impl FnOnce(&mut Self) -> T) -> T {
+    fn with<T>(shared: &Mutex<Option<Self>>, router: &Router, work: impl FnOnce(&mut Self) -> T) -> T {
         let mut recent = shared.lock().unwrap_or_else(PoisonError::into_inner);
-        if recent.since.is_none_or(|since| since.elapsed() > FRESH) || recent.bytes > MOST_RECENT_BYTES {
-            *recent = Self { since: Some(Instant::now()), ..Self::default() };
-        }
-        work(&mut recent)
+        recent.take_if(|old| !old.router.is(router) || old.since.elapsed() > FRESH || old.bytes > MOST_RECENT_BYTES);
+        let empty = || Self { router: router.clone(), since: Instant::now(), bytes: 0, skills: HashMap::new() };
+        work(recent.get_or_insert_with(empty))
     }
 }
 
@@ -118,17 +117,16 @@ impl Runtime {
 
     /// A skill's instructions and the names of its files. Nothing runs, and nothing is recorded.
     pub async fn load(&self, caller: &Caller, name: &str, arguments: &str) -> Result<Arc<LoadedSkill>> {
-        let router = self.router().await?;
-        let entry = self.entry(&router, caller, name)?;
-        let (recent, revision) = (&self.0.library.recent, entry.revision());
-        // The name that a skill is offered under depends on which others the caller sees.
-        let is_reusable = arguments.is_empty() && name == entry.name();
-        let known = RecentLoads::with(recent, |recent| recent.skills.get(entry.id()).cloned());
-        if let Some((_, loaded)) = known.filter(|(known, _)| is_reusable && *known == revision) {
+        let (router, recent) = (self.router().await?, &self.0.library.recent);
+        // A name means the same skill to every model that has no limits and no picks of its own.
+        let is_shared = caller.is_model && caller.skills.is_none() && caller.picked.is_empty() && arguments.is_empty();
+        if is_shared && let Some(loaded) = RecentLoads::with(recent, &router, |recent| recent.skills.get(name).cloned())
+        {
             return Ok(loaded);
         }
-        let (skill, arguments) = (entry.load()?, arguments.to_owned());
-        let offer = if is_reusable { offer(&skill, name) } else { self.offer(&router, caller, &skill) };
+        let (skill, arguments) = (self.entry(&router, caller, name)?.load()?, arguments.to_owned());
+        let is_by_name = skill.name == name;
+        let offer = if is_by_name { offer(&skill, name) } else { self.offer(&router, caller, &skill) };
         let loaded = self.blocking(move |runtime| {
             let instructions = skill.instructions(&arguments, runtime.0.workspace.as_deref())?;
             let mut files = skill.files()?;
@@ -139,10 +137,10 @@ impl Runtime {
             Ok(Arc::new(LoadedSkill { offer, instructions, files, unlisted_files }))
         });
         let loaded = loaded.await?;
-        if is_reusable {
-            RecentLoads::with(recent, |recent| {
+        if is_shared && is_by_name {
+            RecentLoads::with(recent, &router, |recent| {
                 recent.bytes += loaded.instructions.len();
-                recent.skills.insert(entry.id().to_owned(), (revision, Arc::clone(&loaded)));
+                recent.skills.insert(name.to_owned(), Arc::clone(&loaded));
             });
         }
         Ok(loaded)

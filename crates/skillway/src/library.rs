@@ -18,7 +18,7 @@ pub(crate) struct Library {
     pub sources: Vec<Source>,
     /// Its index is the catalog too, so that no command has to parse every skill.
     pub router: LiveRouter,
-    pub recent: Mutex<RecentLoads>,
+    pub recent: Mutex<Option<RecentLoads>>,
 }
 
 /// Where sources are looked for.
