@@ -2,6 +2,7 @@
 //!
 //! The journal already holds every result, so the pool stores nothing. A handle is a run's `trace_id`.
 
+mod expose;
 mod preview;
 
 use std::borrow::Cow;
@@ -9,11 +10,12 @@ use std::borrow::Cow;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
-use skillway_engine::{Caller, Envelope};
+use skillway_engine::{Caller, Envelope, Status};
 use skillway_skill::{Code, Duration, Problem, Result};
 
+use self::expose::expose;
 pub use self::preview::LeftOut;
-use self::preview::{expose, shrink, slice};
+use self::preview::{shrink, slice};
 use crate::Runtime;
 
 /// Bytes of JSON: about 2,000 tokens come unasked, and twice that for each page.
@@ -59,17 +61,13 @@ impl Runtime {
     pub async fn for_agent(&self, caller: &Caller, envelope: &Envelope) -> Result<Value> {
         let has_data = envelope.data.is_some() || envelope.steps.iter().any(|step| step.data.is_some());
         let run = if has_data { Some(self.recorded(caller, &envelope.trace_id).await?.0) } else { None };
-        let skills = run.iter().flat_map(|run| run.bundle().0.values());
         let budget = (PREVIEW_BYTES / (1 + envelope.steps.len())).max(LEAST_BYTES);
         let mut left_out = Vec::new();
-        let mut reduce = |shown: &mut Value, at: &str| {
-            if shown["status"] == "success" {
-                let name = shown["skill"].as_str().unwrap_or_default().to_owned();
-                for skill in skills.clone().filter(|skill| skill.name() == name && !skill.contract().expose.is_empty())
-                {
-                    let fields: Vec<&str> = skill.contract().expose.iter().map(String::as_str).collect();
-                    expose(&mut shown["data"], &fields, &format!("{at}/data"), &mut left_out);
-                }
+        let mut reduce = |envelope: &Envelope, shown: &mut Value, at: &str| {
+            if let Some((run, data)) = run.as_ref().zip(shown.get_mut("data"))
+                && envelope.status == Status::Success
+            {
+                left_out.extend(expose(run.bundle(), envelope, data, &format!("{at}/data")));
             }
             let calls = 0..shown["approvals"].as_array().map_or(0, Vec::len);
             let of_calls = calls.flat_map(|call| POOLED_OF_CALL.map(|key| format!("/approvals/{call}/{key}")));
@@ -80,9 +78,9 @@ impl Runtime {
             }
         };
         let mut shown = json!(envelope);
-        reduce(&mut shown, "");
-        for (number, step) in shown.get_mut("steps").and_then(Value::as_array_mut).into_iter().flatten().enumerate() {
-            reduce(step, &format!("/steps/{number}"));
+        reduce(envelope, &mut shown, "");
+        for (number, step) in envelope.steps.iter().enumerate() {
+            reduce(step, &mut shown["steps"][number], &format!("/steps/{number}"));
         }
         if !left_out.is_empty() {
             shown["handle"] = json!(envelope.trace_id);

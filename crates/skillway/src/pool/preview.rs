@@ -47,34 +47,6 @@ fn size(value: &(impl Serialize + ?Sized), limit: usize) -> Option<usize> {
     serde_json::to_writer(&mut room, value).ok().map(|()| limit - room.0)
 }
 
-/// Keeps only `fields`, which are dotted paths. A path goes through a list into each of its items.
-pub fn expose(value: &mut Value, fields: &[&str], pointer: &str, left_out: &mut Vec<LeftOut>) {
-    let mut hidden = indexmap::IndexSet::new();
-    keep_only(value, fields, pointer, &mut hidden);
-    left_out.extend(hidden.into_iter().map(|select| LeftOut { select, offset: None, total: None }));
-}
-
-fn keep_only(value: &mut Value, fields: &[&str], pointer: &str, hidden: &mut indexmap::IndexSet<String>) {
-    match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| keep_only(item, fields, &child(pointer, "*"), hidden)),
-        Value::Object(members) => members.retain(|key, member| {
-            if fields.contains(&key.as_str()) {
-                return true;
-            }
-            let inner: Vec<&str> =
-                fields.iter().filter_map(|field| field.strip_prefix(key)?.strip_prefix('.')).collect();
-            let is_kept = !inner.is_empty() && (member.is_object() || member.is_array());
-            if is_kept {
-                keep_only(member, &inner, &child(pointer, key), hidden);
-            } else {
-                hidden.insert(child(pointer, key));
-            }
-            is_kept
-        }),
-        _ => {}
-    }
-}
-
 /// The value in about `budget` bytes. An object keeps its small fields whole, and its large ones share the rest.
 pub fn shrink(value: &Value, budget: usize, pointer: &str, left_out: &mut Vec<LeftOut>) -> Value {
     if size(value, budget).is_some() {

@@ -65,6 +65,7 @@ fn only_exposed_fields_come_unasked_in_every_step_of_a_plan() {
     let orders =
         json!({"count": 2, "rows": [{"id": 1, "address": "Elm St"}, {"id": 2, "address": "Oak St"}], "raw": "x"});
     giving(&user, "orders", &orders, "expose: [count, rows.id]");
+    user.skill("flow", "Flows.", "steps: [{id: one, skill: orders}, {id: each, skill: orders, for_each: '[1]'}]");
     giving(&user, "report", &json!({"text": "word ".repeat(9_000)}), "needs: [orders]\nreply: '{{ output.text }}'");
     let mut client = Client::new(&user);
     let shown = client.run("orders", json!({}));
@@ -75,6 +76,9 @@ fn only_exposed_fields_come_unasked_in_every_step_of_a_plan() {
     assert_eq!((&read("rows[1].address")["value"], &read("")["value"]), (&json!("Oak St"), &orders));
     assert_eq!(outcome(&read("rows.*.adress")), "not_found");
     assert_eq!(user.call("orders", json!({}))["data"], orders);
+
+    let flow = client.run("flow", json!({}));
+    assert_eq!(flow["data"], json!({"one": shown["data"], "each": [shown["data"]]}));
 
     let plan = client.run("report", json!({}));
     assert_eq!(plan["steps"][0]["data"], shown["data"]);
