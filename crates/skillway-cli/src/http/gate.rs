@@ -27,13 +27,18 @@ pub async fn let_in(State(server): State<Server>, request: Request, next: Next) 
         let bytes = read(&server, &mut body).await?;
         head.extensions.insert(key.caller());
         head.extensions.insert(key);
-        // In a task of its own, the work is neither cut short when the client hangs up nor able to take the connection
-        // down with it.
-        let work = tokio::spawn(async move {
+        let is_mcp = head.uri.path() == "/mcp";
+        let work = async move {
             let _slot = slot;
             next.run(Request::from_parts(head, Body::from(bytes))).await
-        });
-        work.await.map_err(|error| Problem::new(Code::Internal, error.to_string()))
+        };
+        // Hanging up is how an MCP client without a session cancels its request.
+        if is_mcp {
+            return Ok(work.await);
+        }
+        // In a task of its own, the work is neither cut short when the client hangs up nor able to take the connection
+        // down with it.
+        tokio::spawn(work).await.map_err(|error| Problem::new(Code::Internal, error.to_string()))
     };
     match answer.await {
         Ok(response) => super::reply::finish(&server, response),
