@@ -92,10 +92,7 @@ class Connection:
         return line
 
     def resident_megabytes(self) -> float:
-        return (
-            int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(self.pid)]))
-            / 1024
-        )
+        return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(self.pid)])) / 1024
 
 
 @contextmanager
@@ -107,9 +104,7 @@ def connect(server: Server, state: Path) -> Iterator[tuple[Connection, float]]:
         "FASTMCP_CHECK_FOR_UPDATES": "off",
     }
     began, pipe = time.perf_counter(), subprocess.PIPE
-    with subprocess.Popen(
-        server.command, stdin=pipe, stdout=pipe, env=environment, bufsize=1 << 16
-    ) as process:
+    with subprocess.Popen(server.command, stdin=pipe, stdout=pipe, env=environment, bufsize=1 << 16) as process:
         connection, about = Connection(process), {"name": "benchmark", "version": "1"}
         connection.request(
             "initialize",
@@ -134,9 +129,7 @@ def write_library(folder: Path, count: int) -> list[str]:
     return names
 
 
-def calls_a_second(
-    server: Server, connection: Connection, names: list[str], seconds: float
-) -> float:
+def calls_a_second(server: Server, connection: Connection, names: list[str], seconds: float) -> float:
     loads = [(*server.load(name), f"Body of {name}.".encode()) for name in names]
     for method, params, _ in loads[:WARM_UP_CALLS]:
         connection.request(method, params)
@@ -150,18 +143,12 @@ def calls_a_second(
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("binary", type=Path)
-    parser.add_argument(
-        "--fastmcp", required=True, metavar="PYTHON", help="a Python that has fastmcp"
-    )
+    parser.add_argument("--fastmcp", required=True, metavar="PYTHON", help="a Python that has fastmcp")
     parser.add_argument("--skills", type=int, default=1000)
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument(
-        "--seconds", type=float, default=3, help="of calls, in each round"
-    )
+    parser.add_argument("--seconds", type=float, default=3, help="of calls, in each round")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         library, state = Path(scratch, "skills"), Path(scratch, "state")
@@ -175,50 +162,31 @@ def main() -> None:
         ours = Server("Skillway", [*program, "mcp"])
         servers = [
             ours,
-            Server(
-                "FastMCP, one tool", [options.fastmcp, "-c", FASTMCP_TOOL, str(library)]
-            ),
+            Server("FastMCP, one tool", [options.fastmcp, "-c", FASTMCP_TOOL, str(library)]),
             Server(
                 "FastMCP, skills provider",
                 [options.fastmcp, "-c", FASTMCP_PROVIDER, str(library)],
                 True,
             ),
         ]
-        rounds: dict[str, list[tuple[float, float, float]]] = {
-            server.label: [] for server in servers
-        }
+        rounds: dict[str, list[tuple[float, float, float]]] = {server.label: [] for server in servers}
         first_starts = []
         for number in range(options.rounds):
             for server in servers:
                 with connect(server, state) as (connection, start):
                     rate = calls_a_second(server, connection, names, options.seconds)
-                    rounds[server.label].append(
-                        (start, rate, connection.resident_megabytes())
-                    )
+                    rounds[server.label].append((start, rate, connection.resident_megabytes()))
             with connect(ours, Path(scratch, f"new-state-{number}")) as (_, start):
                 first_starts.append(start)
 
-    medians = {
-        label: [statistics.median(column) for column in zip(*rows)]
-        for label, rows in rounds.items()
-    }
+    medians = {label: [statistics.median(column) for column in zip(*rows)] for label, rows in rounds.items()}
     our_start, our_rate, _ = medians[ours.label]
-    print(
-        "| Server | Start to tool list | Loads a second | Memory | Skillway's lead: start, loads |"
-    )
+    print("| Server | Start to tool list | Loads a second | Memory | Skillway's lead: start, loads |")
     print("|---|---|---|---|---|")
     for label, (start, rate, memory) in medians.items():
-        lead = (
-            ""
-            if label == ours.label
-            else f"{start / our_start:.1f}x, {our_rate / rate:.1f}x"
-        )
-        print(
-            f"| {label} | {start * 1000:.1f} ms | {rate:,.0f} | {memory:.0f} MB | {lead} |"
-        )
-    print(
-        f"| Skillway, with no index yet | {statistics.median(first_starts) * 1000:.1f} ms | | | |"
-    )
+        lead = "" if label == ours.label else f"{start / our_start:.1f}x, {our_rate / rate:.1f}x"
+        print(f"| {label} | {start * 1000:.1f} ms | {rate:,.0f} | {memory:.0f} MB | {lead} |")
+    print(f"| Skillway, with no index yet | {statistics.median(first_starts) * 1000:.1f} ms | | | |")
 
 
 if __name__ == "__main__":

@@ -44,23 +44,15 @@ async def main(revision, command, *args):
             case "tools/list":
                 result = dump(await client.list_tools())
             case "tools/call":
-                result = dump(
-                    await client.call_tool(params["name"], params["arguments"])
-                )
+                result = dump(await client.call_tool(params["name"], params["arguments"]))
             case "prompts/get":
-                result = dump(
-                    await client.get_prompt(params["name"], params["arguments"])
-                )
+                result = dump(await client.get_prompt(params["name"], params["arguments"]))
             case "resources/read":
                 result = dump(await client.read_resource(params["uri"]))
         say(id=request["id"], result=result)
 
     is_modern = revision >= "2026"
-    server = (
-        command
-        if "://" in command
-        else StdioServerParameters(command=command, args=args, env=dict(os.environ))
-    )
+    server = command if "://" in command else StdioServerParameters(command=command, args=args, env=dict(os.environ))
     client = Client(
         server,
         mode="auto" if is_modern else "legacy",

@@ -19,7 +19,4 @@ for skill in skills:
         (folder / "SKILL.md").write_bytes(content)
         assert not validate(folder), (validate(folder), skill)
     assert parse_frontmatter(skill["text"])[0] == skill["frontmatter"], skill
-    assert (
-        skill["resources"][0]["digest"]
-        == f"sha256:{hashlib.sha256(content).hexdigest()}"
-    ), skill
+    assert skill["resources"][0]["digest"] == f"sha256:{hashlib.sha256(content).hexdigest()}", skill
