@@ -51,7 +51,10 @@ impl Runtime {
                 if needs_host(host, &entry.load()?) {
                     listing.host_only += 1;
                 } else if !runtime.0.config.switches.has_own_choice(&key) {
-                    let tokens = tokens(entry.name()) + tokens(entry.description());
+                    // Codex lists a skill's file where the others list its description.
+                    let file = format!("(file: r0/{}/SKILL.md)", entry.name());
+                    let tokens =
+                        tokens(entry.name()) + tokens(if host == Host::Codex { &file } else { entry.description() });
                     listing.servable.push(ListedSkill { key: key.into_owned(), tokens });
                 }
             }

@@ -1,7 +1,8 @@
 use std::collections::BTreeMap;
 use std::fs;
+use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use super::*;
 
@@ -36,6 +37,27 @@ fn parsed(user: &User, file: &str) -> Value {
         return toml::from_str(&text).unwrap();
     }
     jsonc_parser::parse_to_serde_value(&text, &Default::default()).unwrap()
+}
+
+/// Whether the host's MCP server hands out the skill's instructions.
+fn is_served(user: &User, host: &str, name: &str) -> bool {
+    let mut server =
+        user.command(&["mcp", "--host", host]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let (mut requests, answers) = (server.stdin.take().unwrap(), BufReader::new(server.stdout.take().unwrap()));
+    let hello =
+        json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": host, "version": "1"}});
+    let load = json!({"name": "load_skill", "arguments": {"name": name}});
+    for message in [
+        json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello}),
+        json!({"jsonrpc": "2.0", "method": "notifications/initialized"}),
+        json!({"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": load}),
+    ] {
+        writeln!(requests, "{message}").unwrap();
+    }
+    let answer = answers.lines().map(Result::unwrap).find(|line| line.contains("\"id\":2")).unwrap();
+    drop(requests);
+    server.wait().unwrap();
+    answer.contains("Steps.")
 }
 
 #[test]
@@ -217,6 +239,7 @@ fn skills_that_setup_hid_are_served_and_those_that_the_user_turned_off_are_not()
         assert!(user.read(settings(host).0).contains("pdf-tables"));
         assert_eq!(named(&user, host, PDF_PROMPT), ["pdf-tables"]);
         assert!(named(&user, host, DEPLOY_PROMPT).is_empty());
+        assert_eq!(["pdf-tables", "ship"].map(|name| is_served(&user, host, name)), [true, false]);
         set_up(&user, host, &["--keep-listing"]);
         assert!(!user.read(settings(host).0).contains("pdf-tables") && user.read(settings(host).0).contains("ship"));
     }
