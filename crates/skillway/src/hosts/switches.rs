@@ -47,6 +47,10 @@ impl Switches {
         let Some(home) = std::env::home_dir() else { return Ok(switches) };
         let mut projects = skillway_skill::project_levels(working_folder, Some(&home));
         projects.reverse();
+        if host != Host::Codex {
+            // Codex's built-in skills are about its own tools and settings.
+            switches.turn_off(&Host::Codex.user_folder(&home).join("skills/.system"));
+        }
         // Every host's plugins are among the default sources, so each host's word on its own plugins counts.
         for owner in Host::ALL {
             let layers = match layers(owner, &home, &projects) {

@@ -161,6 +161,13 @@ fn what_the_user_turned_off_in_the_host_stays_off() {
 }
 
 #[test]
+fn only_codex_hears_of_its_built_in_skills() {
+    let user = at_home();
+    skill(&user, "home/.codex/skills/.system/pdf", PDF, "");
+    assert_eq!(HOSTS.map(|host| named(&user, host, PDF_PROMPT).len()), [0, 1, 0]);
+}
+
+#[test]
 fn a_large_new_library_is_indexed_in_the_background() {
     let user = with_two_skills();
     for number in 0..60 {
