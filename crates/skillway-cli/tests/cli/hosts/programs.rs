@@ -30,6 +30,9 @@ impl Agent {
         skill(&user, &format!("home/.{host}/skills/staging-ship"), DEPLOY, "");
         let file = if host == "codex" { "config.toml" } else { "settings.json" };
         user.write(&format!("home/.{host}/{file}"), settings);
+        // Claude Code checks its servers only in a folder that the user has trusted.
+        let trusted = json!({"projects": {user.path("work").to_str().unwrap(): {"hasTrustDialogAccepted": true}}});
+        user.write("home/.claude.json", trusted.to_string());
         set_up(&user, host, &[]);
         skill(&user, &format!("home/.{host}/skills/orchid-care"), "Waters the orchids.", "");
         Some(Self { user, program: vec!["node".into(), modules.join(script).to_str().unwrap().into()] })
