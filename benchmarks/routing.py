@@ -270,7 +270,9 @@ def speed(bench: Bench, sizes: list[int], count: int) -> None:
             bench.skillway(library, "route", "--batch", "-"),
             bench.peer(f"skills-{size}", skills),
         ]
-        times = warm(commands, requests if size < 50_000 else requests[: count // 3])
+        times = warm(
+            commands, requests if size < 50_000 else requests[: count // 10 + 2]
+        )
         for name, command, own, repeats in zip(
             ["Skillway", "semantic-router"], commands, times, [9, 1]
         ):
