@@ -106,3 +106,29 @@ fn words_support_only_the_value_that_they_mean() {
         assert!(!supports(quote, &other, &schema, &now()), "{quote} does not mean {other}");
     }
 }
+
+#[test]
+fn whatever_a_model_or_a_person_says_only_the_requests_words_are_bound() {
+    const WORDS: [&str; 16] =
+        ["soup", " ", " ", "not ", "or ", "15", "5", ".", ",", "'", "03/04/2027", "不要", "第二个", "İ", "-", "skip"];
+    let fields = json!({"dish!": {"type": "string"}, "size": {"type": "integer"}});
+    let (contract, now) = (contract(fields, &[]), now());
+    let mut random = fastrand::Rng::with_seed(7);
+    let mut words = |most| (0..random.usize(..most)).map(|_| WORDS[random.usize(..WORDS.len())]).collect::<String>();
+    let mut bound = 0;
+    for _ in 0..1500 {
+        let (request, quote, none) = (words(10), words(3), Default::default());
+        let said = json!({"dish": {"quote": quote, "value": quote.trim()}});
+        let extraction = skillway_bind::Extraction::new(&request, &contract, &none, &now).unwrap();
+        if let Some(source) = extraction.review(&said, |_| Ok(())).binding.sources.get("dish") {
+            assert!(request.contains(&source.words) && !quote.trim().is_empty(), "{quote:?} in {request:?}");
+            bound += 1;
+        }
+        assert!(skillway_bind::choose(&request, &["soup", ""], &now).is_none_or(|chosen| chosen < 2));
+        let asked = ["dish".to_owned(), "size".to_owned()];
+        let reply =
+            skillway_bind::bind_reply(&request, &contract, &Default::default(), (&asked, &Default::default()), &now);
+        assert!(reply.input.contains_key("dish") || reply.asked().contains(&asked[0]), "{request:?}");
+    }
+    assert!(bound > 20, "{bound}");
+}
