@@ -163,3 +163,15 @@ fn a_mistake_at_the_start_goes_to_standard_error() {
     let ran = user.run(&["--json", "mcp"]);
     assert_eq!((ran.status, ran.stdout.as_str(), ran.stderr.contains("nonsense")), (1, "", true));
 }
+
+#[test]
+fn an_agent_gets_instructions_even_when_a_model_could_follow_them() {
+    let server = crate::models::server::Server::start([crate::models::server::says("Followed.")]);
+    let user = User::new();
+    user.config(&server.entry("default", "openai"));
+    user.skill("notes", "Keeps notes.", "");
+    let mut client = Client::new(&user);
+    assert!(client.load("notes").to_string().contains("Do notes with"));
+    assert!(client.run("notes", json!({})).to_string().contains("Do notes with"));
+    assert!(server.received().is_empty());
+}

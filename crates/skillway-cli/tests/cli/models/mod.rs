@@ -7,4 +7,4 @@ mod judge;
 mod llama;
 mod providers;
 mod replies;
-mod server;
+pub mod server;
