@@ -37,6 +37,7 @@ impl BoundCall {
         let schema = contract.input_schema.as_ref().filter(|_| call.script.is_none());
         // A plain skill's schema may be meant for another tool, so it guides binding and forbids nothing.
         let enforced = call.skill.skill.is_executable();
+        verify::check_depth(call.input.values(), Code::InvalidInput)?;
         let mut input = call.input.clone();
         let mut paths = call.paths.clone();
         if let Some(schema) = schema {

@@ -123,6 +123,9 @@ pub enum Event {
     /// Always last, once nothing more can happen.
     Ended {
         status: Status,
+        /// Present when values were erased from the events, which then may no longer lead to this ending.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        kept: Option<Box<crate::Kept>>,
     },
 }
 

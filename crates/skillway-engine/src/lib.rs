@@ -36,7 +36,7 @@ pub use caller::{Caller, Context};
 pub use envelope::{Envelope, Status};
 pub use event::{Entry, Event, Origin, Question};
 pub use key::{Allowance, Key, KeyTerms, Role};
-pub use machine::{Command, Run, StepState, StepView, Unworded, Wait};
+pub use machine::{Command, Kept, Run, StepState, StepView, Unworded, Wait};
 pub use model::{Job, ModelCall};
 pub use outcome::{Cause, Failure, Instructions, Outcome, Success};
 pub use overrides::{Confirm, Overrides};
@@ -44,7 +44,7 @@ pub use pinned::{Bundle, Pinned, references};
 pub use plan::{Consent, PlanStep};
 pub use redact::Redactor;
 pub use request::HttpRequest;
-pub use verify::{verify, verify_supplied};
+pub use verify::{check_depth, verify, verify_supplied};
 
 /// A digest of JSON that does not depend on the order of an object's keys.
 pub fn fingerprint(mut value: serde_json::Value) -> String {

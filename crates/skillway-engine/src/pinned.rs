@@ -94,6 +94,7 @@ impl Pinned {
             dependencies: outer.dependencies.clone(),
             model: outer.model.clone(),
             pool: outer.pool,
+            max_concurrency: outer.max_concurrency,
             timeout: outer.timeout,
             retry: outer.retry,
             failure_modes: outer.failure_modes.clone(),

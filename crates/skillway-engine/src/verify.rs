@@ -9,6 +9,7 @@ use crate::{Call, Cause, Context, Failure, Success};
 /// Checks a skill's output and writes its reply. `scope` is the call's.
 pub fn verify(contract: &Contract, scope: &Scope, data: Value) -> Result<Success, Failure> {
     let checked = || {
+        check_depth([&data], Code::InvalidOutput)?;
         if let Some(schema) = &contract.output_schema {
             against(schema, &data, Code::InvalidOutput)?;
         }
@@ -21,6 +22,22 @@ pub fn verify(contract: &Contract, scope: &Scope, data: Value) -> Result<Success
     };
     let reply = checked().map_err(|problem| Failure::new(Cause::BadOutput, problem))?;
     Ok(Success { data, reply, ..Success::default() })
+}
+
+/// Refuses what the journal could hold but not read back: JSON is read to 128 levels, and an event adds its own.
+pub fn check_depth<'a>(values: impl IntoIterator<Item = &'a Value>, code: Code) -> Result<()> {
+    const DEEPEST: usize = 100;
+    fn fits(value: &Value, levels: usize) -> bool {
+        match value {
+            Value::Array(items) => levels > 0 && items.iter().all(|item| fits(item, levels - 1)),
+            Value::Object(members) => levels > 0 && members.values().all(|member| fits(member, levels - 1)),
+            _ => true,
+        }
+    }
+    if values.into_iter().all(|value| fits(value, DEEPEST)) {
+        return Ok(());
+    }
+    Err(Problem::new(code, format!("a value is nested deeper than the limit of {DEEPEST} levels")))
 }
 
 /// Checks the result that an agent supplies for a plain skill's step.

@@ -24,6 +24,11 @@ CREATE TABLE runs (
     cancelled_by TEXT
 );
 
+-- Runs whose erased values the database's own log may still hold.
+CREATE TABLE unswept (
+    run_id TEXT PRIMARY KEY
+);
+
 -- Every grant ever made. A skill's current one is its last, unless that was revoked.
 CREATE TABLE grants (
     skill_id TEXT NOT NULL,

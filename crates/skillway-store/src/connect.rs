@@ -33,6 +33,8 @@ impl Store {
             if store.version().await.ok() != Some(MIGRATIONS.len()) {
                 store.migrate(state).await?;
             }
+            // A database that cannot be written to just now can still be read.
+            let _ = store.sweep().await;
             Ok(store)
         };
         open.await.map_err(|problem: Problem| problem.context(file.display()))

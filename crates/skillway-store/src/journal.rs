@@ -4,8 +4,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use skillway_engine::{Entry, Status};
 use skillway_skill::{Code, Problem, Result};
-use sqlx::{AnyConnection, Connection, Executor};
+use sqlx::{AnyConnection, AssertSqlSafe, Connection, Executor};
 
+use crate::erasure::Erasure;
 use crate::{Store, decode, encode, failed, time};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -48,27 +49,37 @@ pub enum Durability {
     Synced,
 }
 
+/// What one transaction adds to a run's journal.
+#[derive(Clone, Copy, Debug)]
+pub struct Append<'a> {
+    pub id: &'a str,
+    /// How many entries the run already has.
+    pub written: usize,
+    pub entries: &'a [Entry],
+    /// `None` leaves the run's row as it is.
+    pub summary: Option<&'a RunSummary>,
+    pub erasure: Option<&'a Erasure>,
+    pub durability: Durability,
+}
+
+/// Each length up to this is a prepared statement of its own.
+const ROWS_A_STATEMENT: usize = 16;
+
 impl Store {
-    /// Adds `entries` after the `written` that the run already has. Fails when another process got there first.
-    pub async fn append(
-        &self,
-        run: &RunSummary,
-        written: usize,
-        entries: &[Entry],
-        durability: Durability,
-    ) -> Result<()> {
-        let bodies = entries.iter().map(encode).collect::<Result<Vec<_>>>()?;
+    /// Fails when another process got there first.
+    pub async fn append(&self, append: Append<'_>) -> Result<()> {
+        let bodies = append.entries.iter().map(encode).collect::<Result<Vec<_>>>()?;
         let mut connection = self.main.acquire().await.map_err(failed)?;
-        if durability == Durability::Synced {
+        if append.durability == Durability::Synced {
             connection.execute("PRAGMA synchronous = FULL").await.map_err(failed)?;
         }
-        let appended = insert(&mut connection, run, written, bodies).await;
-        if durability == Durability::Synced {
+        let appended = commit(&mut connection, append, bodies).await;
+        if append.durability == Durability::Synced {
             connection.execute("PRAGMA synchronous = NORMAL").await.map_err(failed)?;
         }
         appended.map_err(|error| match error.as_database_error() {
             Some(cause) if cause.is_unique_violation() => {
-                Problem::new(Code::Conflict, format!("another process has gone on with run {}", run.trace_id))
+                Problem::new(Code::Conflict, format!("another process has gone on with run {}", append.id))
             }
             _ => failed(error),
         })
@@ -78,17 +89,6 @@ impl Store {
         let query = sqlx::query_scalar("SELECT body FROM events WHERE run_id = $1 ORDER BY seq").bind(id);
         let bodies: Vec<String> = query.fetch_all(&self.browse).await.map_err(failed)?;
         bodies.iter().map(|body| decode(body)).collect()
-    }
-
-    /// Replaces a run's events, and leaves no copy of the old ones in the database's files.
-    pub async fn rewrite(&self, id: &str, entries: &[Entry]) -> Result<()> {
-        let mut transaction = self.main.begin().await.map_err(failed)?;
-        for (seq, entry) in (0i64..).zip(entries) {
-            let update = sqlx::query("UPDATE events SET body = $1 WHERE run_id = $2 AND seq = $3");
-            update.bind(encode(entry)?).bind(id).bind(seq).execute(&mut *transaction).await.map_err(failed)?;
-        }
-        transaction.commit().await.map_err(failed)?;
-        self.main.execute("PRAGMA wal_checkpoint(TRUNCATE)").await.map(drop).map_err(failed)
     }
 
     /// Newest first.
@@ -131,17 +131,38 @@ impl Store {
     }
 }
 
-async fn insert(
-    connection: &mut AnyConnection,
-    run: &RunSummary,
-    written: usize,
-    bodies: Vec<String>,
-) -> sqlx::Result<()> {
-    let mut transaction = connection.begin().await?;
-    for (seq, body) in (written as i64..).zip(bodies) {
-        let insert = sqlx::query("INSERT INTO events (run_id, seq, body) VALUES ($1, $2, $3)");
-        insert.bind(&run.trace_id).bind(seq).bind(body).execute(&mut *transaction).await?;
+async fn commit(connection: &mut AnyConnection, append: Append<'_>, bodies: Vec<String>) -> sqlx::Result<()> {
+    // Every statement is a trip to the database, and a lone one needs no BEGIN and COMMIT.
+    if append.summary.is_none() && append.erasure.is_none() && bodies.len() <= ROWS_A_STATEMENT {
+        return insert_events(connection, append, bodies).await;
     }
+    let mut transaction = connection.begin().await?;
+    insert_events(&mut transaction, append, bodies).await?;
+    if let Some(run) = append.summary {
+        index(&mut transaction, run).await?;
+    }
+    if let Some(erasure) = append.erasure {
+        erasure.apply(&mut transaction, append.id).await?;
+    }
+    transaction.commit().await
+}
+
+async fn insert_events(connection: &mut AnyConnection, append: Append<'_>, bodies: Vec<String>) -> sqlx::Result<()> {
+    let mut rows = bodies.into_iter();
+    for first in (append.written as i64..).step_by(ROWS_A_STATEMENT).take(rows.len().div_ceil(ROWS_A_STATEMENT)) {
+        let count = rows.len().min(ROWS_A_STATEMENT);
+        let values: Vec<String> = (0..count).map(|row| format!("($1, $2 + {row}, ${})", row + 3)).collect();
+        let sql = AssertSqlSafe(format!("INSERT INTO events (run_id, seq, body) VALUES {}", values.join(", ")));
+        let mut insert = sqlx::query(sql).bind(append.id).bind(first);
+        for body in rows.by_ref().take(count) {
+            insert = insert.bind(body);
+        }
+        insert.execute(&mut *connection).await?;
+    }
+    Ok(())
+}
+
+async fn index(connection: &mut AnyConnection, run: &RunSummary) -> sqlx::Result<()> {
     sqlx::query(
         "INSERT INTO runs (id, started_at, updated_at, caller, skill, version, status, error_code, wrote, ended)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
@@ -158,7 +179,7 @@ async fn insert(
     .bind(&run.error_code)
     .bind(i64::from(run.wrote))
     .bind(i64::from(run.ended))
-    .execute(&mut *transaction)
-    .await?;
-    transaction.commit().await
+    .execute(connection)
+    .await
+    .map(drop)
 }

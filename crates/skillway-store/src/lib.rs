@@ -2,6 +2,7 @@
 
 mod cache;
 mod connect;
+mod erasure;
 mod feedback;
 mod grants;
 mod guards;
@@ -11,10 +12,11 @@ mod keys;
 mod open_runs;
 
 pub use cache::Cached;
+pub use erasure::Erasure;
 pub use feedback::Feedback;
 pub use idempotency::Claim;
 use jiff::Timestamp;
-pub use journal::{Durability, RunFilter, RunSummary};
+pub use journal::{Append, Durability, RunFilter, RunSummary};
 use skillway_skill::{Code, Problem, Result};
 use sqlx::AnyPool;
 

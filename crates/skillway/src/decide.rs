@@ -101,6 +101,7 @@ impl Runtime {
     }
 
     async fn answers(&self, run: &Run, answer: Option<String>, input: Option<Value>) -> Result<Vec<Event>> {
+        skillway_engine::check_depth(&input, Code::InvalidInput)?;
         let origin = run.origin();
         if run.was_planning() || run.choices().is_some() {
             let skill = run

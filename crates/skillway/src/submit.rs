@@ -101,7 +101,10 @@ impl Runtime {
                     Choice::NotMade(event) => return Ok(*event),
                 }
             }
-            Request::Run { skill, input } => Chosen::one(self.skill(caller, &skill).await?, PlanStep { input, ..step }),
+            Request::Run { skill, input } => {
+                skillway_engine::check_depth(input.values(), Code::InvalidInput)?;
+                Chosen::one(self.skill(caller, &skill).await?, PlanStep { input, ..step })
+            }
             Request::Exec { skill, script } => {
                 Chosen::one(self.skill(caller, &skill).await?, PlanStep { script: Some(script), ..step })
             }

@@ -89,6 +89,6 @@ fn detail(event: &Event) -> String {
         }
         Event::ToolStarted { tool, input, .. } => format!("{tool} {input}"),
         Event::Replied { text, .. } => text.clone(),
-        Event::Ended { status } => status.as_str().to_owned(),
+        Event::Ended { status, .. } => status.as_str().to_owned(),
     }
 }

@@ -171,3 +171,79 @@ fn cancel_and_the_requests_timeout_stop_everything_under_the_run() {
     user.config("request_timeout = '500ms'");
     assert_eq!(outcome(&user.call("flow", json!({}))), "timeout");
 }
+
+#[test]
+fn an_item_whose_input_cannot_be_made_fails_alone() {
+    let user = with_parts();
+    let flow = |on_error: &str| {
+        let step =
+            format!("{{id: a, skill: echo, for_each: input.list, input: '{{{{ item }}}}', on_error: {on_error}}}");
+        user.skill("flow", "Flows.", &format!("steps: [{step}]"));
+        user.call("flow", json!({"list": [{"n": 1}, "no object", {"n": 3}]}))
+    };
+    let done = flow("continue");
+    let items = &done["data"]["a"];
+    assert_eq!(
+        json!([items[0]["n"], items[1]["error"]["code"], items[2]["n"]]),
+        json!([1, "invalid_input", 3]),
+        "{done}"
+    );
+    assert_eq!(flow("fail")["step"], "flow/a[1]");
+}
+
+#[test]
+fn an_inline_loop_sees_whatever_its_templates_read() {
+    let user = with_parts();
+    let words = "'{{ item }}', '{{ input.word }}', '{{ input.own }}', '{{ steps.a.n }}', '{{ steps.a | length }}'";
+    for words in [words.to_owned(), words.replace("input.word", "input[\"wo\" ~ \"rd\"]")] {
+        let each = format!("{{id: b, for_each: input.list, input: {{own: mine}}, run: {{command: [echo, {words}]}}}}");
+        user.skill("flow", "Flows.", &format!("steps: [{{id: a, skill: echo, input: {{n: 7}}}}, {each}]"));
+        let done = user.call("flow", json!({"list": ["x"], "word": "hi"}));
+        assert_eq!(done["data"]["b"], json!([{"text": "x hi mine 7 1"}]), "{done}");
+    }
+}
+
+#[test]
+fn a_failed_flow_does_not_wait_for_another_steps_retry() {
+    let user = with_parts();
+    let busy = r#"{"status": "error", "code": "BUSY", "retryable": true, "retry_after": 200}"#;
+    user.shell_skill("busy", &format!("echo '{busy}'"), "");
+    let gate = user.write("work/gate", "");
+    let script = r#"until [ -s "$1" ]; do sleep 0.02; done; exit 1"#;
+    let input = "input: {gate: path}\ntimeout: 60s";
+    user.skill(
+        "gated",
+        "Gated.",
+        &format!("run: {{command: [sh, -c, '{script}', sh, '{{{{ input.gate }}}}']}}\n{input}"),
+    );
+    user.skill("flow", "Flows.", "steps: [{id: a, skill: busy}, {id: b, skill: gated, input: {gate: gate}}]");
+    let mut process = user.command(&["run", "flow"]).stderr(std::process::Stdio::null()).spawn().unwrap();
+    wait_until("the run is listed", || user.json(&["runs"])["runs"][0].is_object());
+    let run = &user.json(&["runs"])["runs"][0];
+    wait_until("the first attempt has failed", || !user.events(run, "finished").is_empty());
+    std::fs::write(gate, "open").unwrap();
+    wait_until("the flow has ended", || process.try_wait().unwrap().is_some());
+    process.wait().unwrap();
+    assert_eq!(states(&user, run), "flow failed, flow/a cancelled, flow/b failed");
+}
+
+#[test]
+fn a_step_with_needs_is_skipped_when_its_input_was_to_come_from_a_skipped_step() {
+    let user = with_parts();
+    user.shell_skill("track", "cat", "needs: [echo]\ninput: {code: {type: string, required: true}}");
+    let steps = "[{id: a, skill: echo, when: 'false'}, {id: b, skill: track, input: {code: '{{ steps.a.code }}'}}]";
+    user.skill("flow", "Flows.", &format!("steps: {steps}"));
+    let done = user.call("flow", json!({}));
+    assert_eq!((outcome(&done), &done["data"]), ("success", &json!({})), "{done}");
+}
+
+#[test]
+fn a_composites_max_concurrency_bounds_its_inline_steps() {
+    let user = User::new();
+    let busy = user.write("out/keep", "").with_file_name("busy");
+    let run = format!("{{command: [sh, -c, 'mkdir {busy:?} && sleep 0.05 && rmdir {busy:?}']}}");
+    let keys = format!("max_concurrency: 1\npermissions: {{write: [{:?}]}}", user.path("out"));
+    user.skill("flow", "Flows.", &format!("{keys}\nsteps: [{{id: a, for_each: '[1, 2, 3]', run: {run}}}]"));
+    user.json(&["trust", "flow", "--yes"]);
+    assert_eq!(outcome(&user.json(&["run", "flow", "--yes"])), "success");
+}

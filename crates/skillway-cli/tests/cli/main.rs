@@ -3,6 +3,7 @@
 mod answers;
 mod approvals;
 mod ask;
+mod crashes;
 mod examples;
 mod failures;
 mod flows;
@@ -10,6 +11,7 @@ mod harness;
 mod hosts;
 mod http;
 mod install;
+mod journal;
 mod library;
 mod mcp;
 mod models;

@@ -47,7 +47,7 @@ impl Run {
                 let message = format!("no value was given for `{}`", question.missing.join("`, `"));
                 if self.can_ask(at) {
                     self.wait(at, Wait::Input(question.clone()));
-                } else if self.nodes[at].after.iter().any(|&earlier| self.nodes[earlier].success().is_none()) {
+                } else if self.follows_a_gap(at) {
                     // The value was to come from a step that did not run, so this one has nothing to work on.
                     self.end(at, Ending::Skipped);
                 } else {
@@ -55,7 +55,7 @@ impl Run {
                 }
             }
             (Event::Answered { input, sources, open, .. }, Phase::Waiting(Wait::Input(_))) => {
-                node.input.clone_from(input);
+                node.replaced_inputs.push(std::mem::replace(&mut node.input, input.clone()));
                 node.sources.push(sources.clone());
                 match open {
                     Some(question) => self.wait(at, Wait::Input(question.clone())),
@@ -112,6 +112,13 @@ impl Run {
     /// The caller can fill a gap in its own request, but not one that a flow's author left.
     fn can_ask(&self, at: NodeId) -> bool {
         self.nodes[at].parent == Some(ROOT)
+    }
+
+    /// A step that its input was to come from gave nothing. A skill with `needs` has its place in the flow one level up.
+    fn follows_a_gap(&self, at: NodeId) -> bool {
+        let node = &self.nodes[at];
+        let place = node.parent.filter(|_| node.planned().is_some()).unwrap_or(at);
+        self.nodes[place].after.iter().any(|&earlier| self.nodes[earlier].success().is_none())
     }
 
     pub(super) fn wait(&mut self, at: NodeId, wait: Wait) {

@@ -9,7 +9,8 @@ use skillway_skill::contract::{OnError, Step};
 use skillway_skill::{Code, Object, Problem, Result, Scope};
 
 use super::node::{Ending, Group, Node, NodeId, Phase, ROOT, Role};
-use super::{Run, Wait, Work};
+use super::variables::Reads;
+use super::{Command, Run, Wait, Work};
 use crate::{Cause, Failure, Pinned, PlanStep, Success, bound, plan, verify};
 
 const MAX_ITEMS: usize = 1_000;
@@ -145,7 +146,10 @@ impl Run {
             None => Arc::new(composite.inline(step)),
         };
         let Some(for_each) = &step.for_each else {
-            self.prepare(at, parent, step, &skill, &scope, json!({ "steps": outputs }))?;
+            self.prepare(at, step, &skill, &scope)?;
+            if step.run.is_some() {
+                self.prepare_inline(at, parent, step, &Reads::Everything, &outputs);
+            }
             return self.start_call(at);
         };
 
@@ -162,45 +166,32 @@ impl Run {
         let place = self.nodes[at].step.clone();
         let children =
             self.open(at, Group::Items, (0..items.len()).map(|item| (format!("{place}[{item}]"), Role::Item)));
+        let reads = Reads::of_runner(step);
         for (child, item) in children.zip(items) {
-            let variables = if step.run.is_some() { json!({ "steps": outputs, "item": item }) } else { Value::Null };
-            if let Err(problem) =
-                self.prepare(child, parent, step, &skill, &scope.clone().with("item", &item), variables)
-            {
-                self.end(child, Ending::Failed(problem.into()));
-                break;
+            // An item that failed here may have halted the rest.
+            if self.nodes[child].ending().is_some() {
+                continue;
+            }
+            match self.prepare(child, step, &skill, &scope.clone().with("item", &item)) {
+                Ok(()) if step.run.is_some() => {
+                    self.prepare_inline(child, parent, step, &reads, &outputs);
+                    self.nodes[child].variables.insert("item".into(), item);
+                }
+                Ok(()) => {}
+                Err(problem) => self.end(child, Ending::Failed(problem.into())),
             }
         }
         Ok(())
     }
 
     /// Gives the node of a step, or of one of its items, its skill and input.
-    fn prepare(
-        &mut self,
-        at: NodeId,
-        composite: NodeId,
-        step: &Step,
-        skill: &Arc<Pinned>,
-        scope: &Scope,
-        variables: Value,
-    ) -> Result<()> {
-        let input = match step.input.as_ref().map(|input| input.value(scope)).transpose()? {
-            Some(Value::Object(input)) => Some(input),
-            None => None,
+    fn prepare(&mut self, at: NodeId, step: &Step, skill: &Arc<Pinned>, scope: &Scope) -> Result<()> {
+        self.nodes[at].input = match step.input.as_ref().map(|input| input.value(scope)).transpose()? {
+            Some(Value::Object(input)) => input,
+            None => Object::new(),
             Some(_) => return Err(Problem::new(Code::InvalidInput, "a step's `input` must give an object")),
         };
         self.nodes[at].skill = Some(Arc::clone(skill));
-        if step.run.is_none() {
-            self.nodes[at].input = input.unwrap_or_default();
-            return Ok(());
-        }
-        let mut visible = self.nodes[composite].bound_input.clone().unwrap_or_default();
-        let input = input.unwrap_or_else(|| visible.clone());
-        visible.extend(input.clone());
-        let paths = self.nodes[composite].paths.clone();
-        let node = &mut self.nodes[at];
-        (node.input, node.paths, node.variables) = (input, paths, bound::into_object(variables));
-        node.variables.insert("input".into(), visible.into());
         Ok(())
     }
 
@@ -283,6 +274,10 @@ impl Run {
             match self.nodes[child].phase {
                 Phase::Pending => self.skip_for_halt(child),
                 Phase::Waiting(_) => self.stop(child),
+                Phase::Queued { .. } => {
+                    self.commands.push(Command::Withdraw(self.nodes[child].step.clone()));
+                    self.stop(child);
+                }
                 Phase::Open(_) => self.halt(child),
                 _ => {}
             }

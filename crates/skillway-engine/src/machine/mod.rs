@@ -6,8 +6,10 @@
 
 mod calls;
 mod groups;
+mod kept;
 mod node;
 mod reply;
+mod variables;
 mod view;
 
 use std::collections::{HashMap, VecDeque};
@@ -16,6 +18,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 use skillway_skill::{Code, Problem, Result};
 
+pub use self::kept::Kept;
 pub use self::node::Wait;
 use self::node::{Group, Node, NodeId, Phase, ROOT};
 pub use self::reply::Unworded;
@@ -27,6 +30,8 @@ pub enum Command {
     /// Admit and run this. The driver answers with `InputNeeded`, `ApprovalNeeded` or `Refused`; or with `Started`
     /// and then, unless the skill is a composite, `Finished`.
     Call(Box<Call>),
+    /// Drop the call of this step, which has not started and now never will. It reports nothing.
+    Withdraw(String),
     /// Stop every call that is under way. Each still reports how it ended.
     Stop,
 }
@@ -65,6 +70,7 @@ pub struct Run {
     /// What a model worded, and whether it stands in for a result.
     reply: Option<(String, bool)>,
     ended: bool,
+    kept: Option<Box<Kept>>,
 }
 
 impl Run {
@@ -84,6 +90,7 @@ impl Run {
             cancelled_by: None,
             reply: None,
             ended: false,
+            kept: None,
         }
     }
 
@@ -120,7 +127,7 @@ impl Run {
                 (0..self.nodes.len()).for_each(|node| self.recover(node));
             }
             Event::Cancelled { by } => self.cancel(by),
-            Event::Ended { .. } => self.ended = true,
+            Event::Ended { kept, .. } => (self.ended, self.kept) = (true, kept.clone()),
             Event::InputNeeded { step, .. }
             | Event::Answered { step, .. }
             | Event::ApprovalNeeded { step, .. }

@@ -87,6 +87,8 @@ pub(super) struct Node {
     pub skill: Option<Arc<Pinned>>,
     /// As given, before defaults and paths.
     pub input: Object,
+    /// What the input was before each answer. The journal still holds those values.
+    pub replaced_inputs: Vec<Object>,
     /// The words that gave the input, from the request and from each answer.
     pub sources: Vec<Value>,
     /// As admitted.
@@ -128,6 +130,7 @@ impl Node {
             dependents: Vec::new(),
             skill: None,
             input: Object::new(),
+            replaced_inputs: Vec::new(),
             sources: Vec::new(),
             bound_input: None,
             variables: Object::new(),

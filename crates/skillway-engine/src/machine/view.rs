@@ -96,7 +96,8 @@ impl Run {
     pub fn direct_calls(&self) -> Vec<(Call, bool)> {
         let ended = |at: NodeId| match self.nodes[at].ending()? {
             Ending::Succeeded(_) => Some((self.call(at)?, false)),
-            Ending::Failed(_) => Some((self.call(at)?, true)),
+            // Counting the guard's own refusals would close the skill to every other input too.
+            Ending::Failed(failure) if !failure.problem.is(Code::LoopLimit) => Some((self.call(at)?, true)),
             _ => None,
         };
         self.plan_steps().filter_map(ended).filter(|(call, _)| call.direct).collect()
@@ -104,6 +105,9 @@ impl Run {
 
     /// Every step, parents before their children.
     pub fn steps(&self) -> Vec<StepView> {
+        if let Some(kept) = &self.kept {
+            return kept.steps.clone();
+        }
         let view = |at: NodeId| {
             let node = &self.nodes[at];
             StepView {
@@ -169,6 +173,9 @@ impl Run {
             for input in [&node.input].into_iter().chain(&node.bound_input) {
                 redactor.hide_sensitive(contract.input_schema.as_ref(), || input.clone().into());
             }
+            for input in &node.replaced_inputs {
+                redactor.hide_sensitive(contract.input_schema.as_ref(), || input.clone().into());
+            }
             // The request may have spelled the value another way than it was bound.
             let sensitive = contract.input_schema.iter().flat_map(Schema::fields).filter(|field| field.is_sensitive());
             for field in sensitive {
@@ -182,6 +189,10 @@ impl Run {
     }
 
     pub fn envelope(&self) -> Envelope {
+        self.kept.as_ref().map_or_else(|| self.envelope_from_events(), |kept| kept.result.clone())
+    }
+
+    fn envelope_from_events(&self) -> Envelope {
         let envelope = match &self.stage {
             Stage::Routing => Envelope::default(),
             Stage::Choosing { question, candidates } => Envelope {

@@ -96,8 +96,12 @@ impl World {
         self.now += SignedDuration::from_millis(1);
         let entry = Entry { at: self.now, event };
         for command in self.run.apply(&entry) {
-            if let Command::Call(call) = command {
-                self.jobs.push(Job::Queued(call));
+            match command {
+                Command::Call(call) => self.jobs.push(Job::Queued(call)),
+                Command::Withdraw(step) => {
+                    self.jobs.retain(|job| !matches!(job, Job::Queued(call) if call.step == step))
+                }
+                Command::Stop => {}
             }
         }
         self.journal.push(entry);

@@ -1,7 +1,8 @@
 //! Carries out one call: bind, admit, execute, verify.
 
-use std::sync::Arc;
-use std::time::Instant;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use serde_json::json;
@@ -19,6 +20,9 @@ use super::Note;
 use super::cache::CacheSlot;
 use crate::Runtime;
 
+/// How long a run goes by having seen a breaker with no faults, which spares quick steps a look-up each.
+const HEALTHY_FOR: Duration = Duration::from_millis(100);
+
 /// What all calls of one run share.
 pub(super) struct CallContext {
     pub runtime: Runtime,
@@ -26,6 +30,8 @@ pub(super) struct CallContext {
     pub caller: Caller,
     pub notes: mpsc::UnboundedSender<Note>,
     pub stop: CancellationToken,
+    /// When each breaker was last seen with no faults.
+    healthy: Mutex<HashMap<String, Instant>>,
     run_id: String,
     workspace: Workspace,
 }
@@ -42,6 +48,7 @@ impl CallContext {
             caller: run.origin().caller.clone(),
             notes,
             stop: CancellationToken::new(),
+            healthy: Mutex::default(),
             run_id: run.id().to_owned(),
             workspace: Workspace::new(run.origin().workspace.clone(), runtime.0.state.clone()),
         }
@@ -135,10 +142,21 @@ impl CallContext {
         Ok(self.runtime.0.config.grants().filter(|grant| grant.id == *id).chain(stored).collect())
     }
 
+    fn healthy(&self) -> MutexGuard<'_, HashMap<String, Instant>> {
+        self.healthy.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// The breaker as this call must take it: open, unless it is the one trial call.
     async fn breaker(&self, bound: &BoundCall) -> Result<Breaker> {
         let Some(key) = bound.call().breaker_key() else { return Ok(Breaker::default()) };
+        if self.healthy().get(&key).is_some_and(|seen| seen.elapsed() < HEALTHY_FOR) {
+            return Ok(Breaker::default());
+        }
         let (breaker, now) = (self.store.breaker(&key).await?, Timestamp::now());
+        if breaker.faults == 0 {
+            self.healthy().insert(key, Instant::now());
+            return Ok(breaker);
+        }
         // A retry or an approved call was let through when it was first admitted.
         if bound.call().attempt > 1 || bound.call().approval.is_some() {
             return Ok(Breaker { since: Timestamp::UNIX_EPOCH, ..breaker });
@@ -204,10 +222,14 @@ impl CallContext {
         let answered =
             result.as_ref().err().is_none_or(|failure| failure.cause == Cause::Reported && !failure.is_fault());
         let bookkeeping = async {
-            match (call.breaker_key(), &result) {
-                (Some(key), _) if fault.is_some() => self.store.count_fault(&key, now).await?,
-                (Some(key), _) if breaker.faults > 0 && answered => self.store.reset_breaker(&key).await?,
-                _ => {}
+            let changes = fault.is_some() || (breaker.faults > 0 && answered);
+            match changes.then(|| call.breaker_key()).flatten() {
+                Some(key) if fault.is_some() => {
+                    self.store.count_fault(&key, now).await?;
+                    self.healthy().remove(&key);
+                }
+                Some(key) => self.store.reset_breaker(&key).await?,
+                None => {}
             }
             let (Some(cache), Ok(success)) = (cache, &result) else { return Ok(()) };
             let (mut sensitive, mut data) = (Redactor::default(), success.data.clone());

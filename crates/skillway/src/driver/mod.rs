@@ -6,15 +6,17 @@ mod follow;
 mod pools;
 mod tools;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use skillway_engine::{Command, Entry, Envelope, Event, Run, Status};
 use skillway_skill::Result;
-use skillway_store::{Durability, RunSummary, Store};
+use skillway_store::{Append, Durability, Erasure, RunSummary, Store};
 use tokio::sync::{mpsc, oneshot};
-use tokio::task::{JoinHandle, JoinSet};
+use tokio::task::{AbortHandle, JoinHandle, JoinSet};
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use self::call::CallContext;
@@ -23,6 +25,10 @@ use crate::Runtime;
 use crate::runtime::crashed;
 use crate::state::Lock;
 
+/// How long a result may wait to share a transaction with the start of the step after it.
+const SHARED_COMMIT_WAIT: Duration = Duration::from_millis(1);
+/// How far a running run's `updated_at` may lag behind its journal.
+const SUMMARY_LAG: SignedDuration = SignedDuration::from_secs(1);
 /// How often a running run looks for a `cancel` from another process.
 const CANCEL_POLL: Duration = Duration::from_millis(200);
 
@@ -91,11 +97,16 @@ pub(crate) struct Driver {
     context: Arc<CallContext>,
     notes: mpsc::UnboundedReceiver<Note>,
     calls: JoinSet<Vec<Event>>,
+    /// The calls that have not started yet, by step.
+    queued: HashMap<String, AbortHandle>,
     /// Entries that the store does not have yet, after `written` that it has.
     unwritten: Vec<Entry>,
     written: usize,
     /// Set when they must be written before anything else happens.
     due: Option<Durability>,
+    due_by: Instant,
+    /// The run's row, as this driver last wrote it.
+    summary: Option<RunSummary>,
     waiters: Vec<oneshot::Sender<()>>,
     started_at: Timestamp,
     wrote: bool,
@@ -118,7 +129,10 @@ impl Driver {
             calls: JoinSet::new(),
             unwritten: Vec::new(),
             written: journal.len(),
+            queued: HashMap::new(),
             due: None,
+            due_by: Instant::now(),
+            summary: None,
             waiters: Vec::new(),
             started_at: journal.first().map(|entry| entry.at).unwrap_or_default(),
             wrote: journal.iter().any(|entry| {
@@ -157,9 +171,10 @@ impl Driver {
     }
 
     async fn run_calls(&mut self, cancel: &CancellationToken) -> Result<()> {
-        let mut poll = tokio::time::interval_at(tokio::time::Instant::now() + CANCEL_POLL, CANCEL_POLL);
+        let mut poll = tokio::time::interval_at(Instant::now() + CANCEL_POLL, CANCEL_POLL);
         while !self.calls.is_empty() {
-            if self.due.is_some() {
+            let may_wait = self.waiters.is_empty() && !self.queued.is_empty() && Instant::now() < self.due_by;
+            if self.due.is_some() && !may_wait {
                 self.flush(Status::Running, None).await?;
             }
             tokio::select! {
@@ -170,6 +185,7 @@ impl Driver {
                 _ = poll.tick() => self.look_for_cancel().await?,
                 Some(ended) = self.calls.join_next() => self.record_all(ended)?,
                 Some(note) = self.notes.recv() => self.take_note(note),
+                () = tokio::time::sleep_until(self.due_by), if self.due.is_some() => {}
             }
             // Whatever else is ready shares the next transaction.
             while let Some(ended) = self.calls.try_join_next() {
@@ -205,7 +221,10 @@ impl Driver {
     }
 
     fn record_all(&mut self, ended: Result<Vec<Event>, tokio::task::JoinError>) -> Result<()> {
-        ended.map_err(crashed)?.into_iter().for_each(|event| self.record(event));
+        match ended {
+            Err(withdrawn) if withdrawn.is_cancelled() => {}
+            ended => ended.map_err(crashed)?.into_iter().for_each(|event| self.record(event)),
+        }
         Ok(())
     }
 
@@ -220,10 +239,21 @@ impl Driver {
             Event::Finished { .. } | Event::Cancelled { .. } => self.require(Durability::Written),
             _ => {}
         }
+        if let Event::Started { step, .. }
+        | Event::Refused { step, .. }
+        | Event::InputNeeded { step, .. }
+        | Event::ApprovalNeeded { step, .. } = &event
+        {
+            self.queued.remove(step);
+        }
         let entry = Entry { at: Timestamp::now(), event };
         for command in self.run.apply(&entry) {
             match command {
-                Command::Call(call) => drop(self.calls.spawn(Arc::clone(&self.context).carry_out(*call))),
+                Command::Call(call) => {
+                    let step = call.step.clone();
+                    self.queued.insert(step, self.calls.spawn(Arc::clone(&self.context).carry_out(*call)));
+                }
+                Command::Withdraw(step) => self.queued.remove(&step).iter().for_each(AbortHandle::abort),
                 Command::Stop => self.context.stop.cancel(),
             }
         }
@@ -231,10 +261,17 @@ impl Driver {
     }
 
     fn require(&mut self, durability: Durability) {
+        if self.due.is_none() {
+            self.due_by = Instant::now() + SHARED_COMMIT_WAIT;
+        }
         self.due = self.due.max(Some(durability));
     }
 
     async fn flush(&mut self, status: Status, error_code: Option<String>) -> Result<()> {
+        self.commit(status, error_code, None).await
+    }
+
+    async fn commit(&mut self, status: Status, error_code: Option<String>, erasure: Option<&Erasure>) -> Result<()> {
         let headline = self.run.headline();
         let summary = RunSummary {
             trace_id: self.run.id().to_owned(),
@@ -249,7 +286,13 @@ impl Driver {
             updated_at: Timestamp::now(),
         };
         let durability = self.due.take().unwrap_or(Durability::Written);
-        self.context.store.append(&summary, self.written, &self.unwritten, durability).await?;
+        let is_stored = self.summary.as_ref().is_some_and(|stored| {
+            summary.updated_at.duration_since(stored.updated_at) < SUMMARY_LAG
+                && *stored == RunSummary { updated_at: stored.updated_at, ..summary.clone() }
+        });
+        let summary = (!is_stored).then(|| &*self.summary.insert(summary));
+        let (id, written, entries) = (self.run.id(), self.written, &self.unwritten[..]);
+        self.context.store.append(Append { id, written, entries, summary, erasure, durability }).await?;
         self.written += std::mem::take(&mut self.unwritten).len();
         for waiter in self.waiters.drain(..) {
             // Whoever asked may have stopped waiting.
@@ -271,23 +314,33 @@ impl Driver {
     /// Nothing is running: the run is over, or waits for a person.
     async fn close(&mut self) -> Result<Envelope> {
         let envelope = self.run.envelope();
-        if self.run.is_finished() {
-            self.record(Event::Ended { status: envelope.status });
-        }
-        self.flush(envelope.status, envelope.error.as_ref().map(|error| error.code.clone())).await?;
-        if !self.run.has_ended() {
+        let (status, error_code) = (envelope.status, envelope.error.as_ref().map(|error| error.code.clone()));
+        if !self.run.is_finished() {
+            self.flush(status, error_code).await?;
             return Ok(envelope);
         }
-        let (store, caller) = (&self.context.store, &self.run.origin().caller);
         let sensitive = self.run.sensitive_values(true);
-        if !sensitive.is_empty() {
-            let mut journal = store.journal(self.run.id()).await?;
-            journal.iter_mut().for_each(|entry| sensitive.event(&mut entry.event));
-            store.rewrite(self.run.id(), &journal).await?;
+        let erasure = if sensitive.is_empty() {
+            None
+        } else {
+            let written = self.context.store.journal(self.run.id()).await?;
+            let caches = self.run.bundle().0.values().any(|skill| skill.cache().is_some());
+            Some(Erasure::new(&sensitive, written, &mut self.unwritten, caches)?)
+        };
+        self.record(Event::Ended { status, kept: self.run.to_keep(&sensitive) });
+        self.commit(status, error_code, erasure.as_ref()).await?;
+        // The run has ended on the record, so trouble from here on must not hide its result.
+        if let Err(problem) = self.tidy_up(erasure.is_some()).await {
+            self.context.runtime.warn(&problem.message);
         }
+        Ok(envelope)
+    }
+
+    async fn tidy_up(&self, has_erased: bool) -> Result<()> {
+        let (store, caller) = (&self.context.store, &self.run.origin().caller);
         for (call, failed) in self.run.direct_calls() {
             store.count_call(caller, &call, failed, Timestamp::now()).await?;
         }
-        Ok(envelope)
+        if has_erased { store.sweep().await } else { Ok(()) }
     }
 }

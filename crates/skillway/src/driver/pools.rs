@@ -1,12 +1,14 @@
 //! Bounds how many calls run at once: by pool within a process, and by skill across processes.
 
+use std::collections::HashMap;
 use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use skillway_engine::Pinned;
 use skillway_skill::contract::Pool;
 use skillway_skill::{Code, Problem, Result};
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{AcquireError, OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
 use crate::config;
 use crate::state::Lock;
@@ -17,11 +19,13 @@ const SLOT_POLL: Duration = Duration::from_millis(10);
 pub(crate) struct Pools {
     cpu: Semaphore,
     io: Semaphore,
+    /// By skill and limit. Calls queue here in order, so that only those at the front poll for a slot.
+    queues: Mutex<HashMap<(String, u32), Arc<Semaphore>>>,
 }
 
 /// A call's right to run, until it is dropped.
 pub(super) struct Turn<'a> {
-    _slot: Option<Lock>,
+    _slot: Option<(Lock, OwnedSemaphorePermit)>,
     _permit: SemaphorePermit<'a>,
 }
 
@@ -31,19 +35,33 @@ impl Pools {
         Self {
             cpu: Semaphore::new(sizes.cpu.map_or_else(cores, |size| size.get().into())),
             io: Semaphore::new(sizes.io.map_or(IO_CALLS, |size| size.get().into())),
+            queues: Mutex::default(),
         }
     }
 
     pub(super) async fn enter(&self, skill: &Pinned, state: &Path) -> Result<Turn<'_>> {
         // The skill's own limit comes first, so that its queue does not fill the pool.
         let slot = match skill.max_concurrency() {
-            Some(slots) => Some(take_slot(skill, slots.max(1), state).await?),
+            Some(slots) => {
+                let place = self.queue(skill, slots.max(1)).acquire_owned().await.map_err(closed)?;
+                Some((take_slot(skill, slots.max(1), state).await?, place))
+            }
             None => None,
         };
         let pool = if skill.pool() == Pool::Cpu { &self.cpu } else { &self.io };
-        let permit = pool.acquire().await.map_err(|error| Problem::new(Code::Internal, error.to_string()))?;
+        let permit = pool.acquire().await.map_err(closed)?;
         Ok(Turn { _slot: slot, _permit: permit })
     }
+
+    fn queue(&self, skill: &Pinned, slots: u32) -> Arc<Semaphore> {
+        let mut queues = self.queues.lock().unwrap_or_else(PoisonError::into_inner);
+        let queue = queues.entry((skill.skill.id.clone(), slots));
+        Arc::clone(queue.or_insert_with(|| Arc::new(Semaphore::new(slots as usize))))
+    }
+}
+
+fn closed(error: AcquireError) -> Problem {
+    Problem::new(Code::Internal, error.to_string())
 }
 
 async fn take_slot(skill: &Pinned, slots: u32, state: &Path) -> Result<Lock> {
