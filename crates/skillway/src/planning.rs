@@ -120,6 +120,8 @@ impl Runtime {
         for step in steps.iter_mut().filter(|step| step.implied && !step.arguments.is_empty()) {
             let binding =
                 skillway_bind::bind(&step.arguments, bundle.get(&step.skill)?.contract(), &local_time(caller)?);
+            // A default must not stand in for words that were unclear. The asker leaves that question to this step.
+            step.open = open_question(&binding, bundle.get(&step.skill)?.contract(), &step.arguments);
             step.sources = json!(binding.sources);
             step.input = binding.input.into_iter().chain(std::mem::take(&mut step.input)).collect();
         }

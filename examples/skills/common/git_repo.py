@@ -3,7 +3,12 @@
 from __future__ import annotations
 
 import os
+import shutil
 import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 from skill_io import SkillError
 
@@ -22,8 +27,8 @@ _ENVIRONMENT = {
 PLAIN_DIFF = ("--no-ext-diff", "--no-textconv", "--no-renames", "--no-color", "--submodule=short")
 
 
-def git(repository: str, *arguments: str) -> str:
-    """The output of a git command that only reads history."""
+def git(repository: str, *arguments: str, may_say_no: bool = False) -> str:
+    """The output of a git command that only reads history. With `may_say_no`, exit status 1 is an answer too."""
     settings = [part for setting in _SETTINGS for part in ("-c", setting)]
     done = subprocess.run(
         ["git", "--no-pager", "-C", repository, *settings, *arguments],
@@ -34,8 +39,30 @@ def git(repository: str, *arguments: str) -> str:
         errors="replace",
         check=False,
     )
-    if done.returncode == 0:
+    if done.returncode == 0 or (may_say_no and done.returncode == 1):
         return done.stdout
     if "not a git repository" in done.stderr.lower() or "cannot change to" in done.stderr:
         raise SkillError("NOT_A_REPOSITORY", f"{repository} is not the top folder of a git repository")
     raise SkillError("GIT_FAILED", done.stderr.strip())
+
+
+def find_commit(repository: str, name: str) -> str | None:
+    """The full hash of a branch, tag or commit."""
+    arguments = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+    return git(repository, *arguments, may_say_no=True).strip() or None
+
+
+@contextmanager
+def borrowed_history(repository: str) -> Iterator[str]:
+    """A scratch repository that sees the other's commits by their hashes, and has none of its config.
+
+    A trial merge needs one: it writes objects, and it would start any merge driver that the config names.
+    """
+    hashing = git(repository, "rev-parse", "--show-object-format").strip()
+    own = Path(git(repository, "rev-parse", "--path-format=absolute", "--git-common-dir").rstrip("\n"))
+    with tempfile.TemporaryDirectory() as scratch:
+        git(scratch, "init", "--quiet", "--bare", "--template=", f"--object-format={hashing}")
+        Path(scratch, "objects/info/alternates").write_bytes(bytes(own / "objects"))
+        if (own / "shallow").exists():
+            shutil.copyfile(own / "shallow", Path(scratch, "shallow"))
+        yield scratch

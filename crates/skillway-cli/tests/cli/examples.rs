@@ -18,7 +18,7 @@ fn includes(actual: &Value, expected: &Value) -> bool {
     }
 }
 
-fn check(name: &str) {
+pub fn check(name: &str) {
     let user = User::with_examples();
     let shown = user.json(&["show", name]);
     let folder = Path::new(shown["folder"].as_str().unwrap());
@@ -27,7 +27,8 @@ fn check(name: &str) {
     for case in file["cases"].as_array().unwrap() {
         let mut input = case["input"].clone();
         if let Some(request) = case["request"].as_str() {
-            let step = &user.json(&["plan", request])["steps"][0];
+            // What a skill `needs` comes before it.
+            let step = &user.json(&["plan", request])["steps"].as_array().unwrap().last().cloned().unwrap_or_default();
             assert_eq!(step["skill"] == name, case["triggers"] != false, "{case}: {step}");
             assert!(case["params"].is_null() || step["input"] == case["params"], "{case}: {step}");
             input = case.get("input").unwrap_or(&step["input"]).clone();

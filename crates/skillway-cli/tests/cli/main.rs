@@ -4,6 +4,7 @@ mod answers;
 mod approvals;
 mod ask;
 mod crashes;
+mod example_flows;
 mod examples;
 mod failures;
 mod flows;

@@ -15,6 +15,7 @@ examples:
 input_schema:
   repository: {type: string, format: path, default: ., description: The top folder of a git repository}
   days: {type: integer, minimum: 1, maximum: 10000, default: 7, description: How many days to look back}
+  week: {type: string, enum: [this week, 本周, 这周, 上周], description: Look back to the Monday of that week}
 output_schema:
   days: {type: integer, required: true, description: How many days were covered}
   commits: {type: integer, required: true, description: "How many commits, without merges"}

@@ -12,6 +12,8 @@ examples:
   - how much is [1250 - 380](expression)
   - 计算[(15 + 27) * 3](expression)
   - "[144 / 12](expression)等于多少"
+# Bare arithmetic has no words to route on.
+rules: [{regex: '(?i)^what(?: is|''s) [-(0-9.]+ *(?:[+*^×÷]| [-/] )[-+*/^×÷()0-9. ]+\??$'}]
 
 input_schema:
   expression: {type: string, format: expression, required: true, maxLength: 1000, description: "Arithmetic, such as 12 * (3 + 4)"}

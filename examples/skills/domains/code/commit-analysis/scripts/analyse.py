@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
 
 from git_repo import PLAIN_DIFF, git
@@ -17,6 +18,8 @@ LOG = ("log", "-z", "--no-merges", "--numstat", "--encoding=UTF-8", "--format=%h
 
 def analyse(request: Mapping[str, Any]) -> dict[str, object]:
     days = int(request["days"])
+    if "week" in request:
+        days = datetime.now().astimezone().isoweekday() + (7 if request["week"] == "上周" else 0)
     # With `--ignore-missing`, a repository that has no commit yet gives an empty log.
     log = git(request["repository"], *LOG, f"--since={days} days ago", "--ignore-missing", "HEAD", "--")
     commits: list[dict[str, str]] = []
