@@ -247,3 +247,16 @@ fn a_composites_max_concurrency_bounds_its_inline_steps() {
     user.json(&["trust", "flow", "--yes"]);
     assert_eq!(outcome(&user.json(&["run", "flow", "--yes"])), "success");
 }
+
+#[test]
+fn a_flow_that_fails_after_a_write_does_not_claim_that_nothing_happened() {
+    let user = User::new();
+    user.writing_skill("send", "", "");
+    user.shell_skill("broken", "exit 1", "fallback_message: Nothing was done.");
+    user.skill("flow", "Flows.", "steps: [{id: a, skill: send}, {id: b, skill: broken, after: [a]}]");
+    let error = user.json(&["run", "flow", "--yes"])["error"].take();
+    assert_eq!(
+        error["user_message"],
+        "Nothing was done. Other steps have already made changes, which were not undone."
+    );
+}

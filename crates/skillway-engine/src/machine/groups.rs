@@ -15,6 +15,7 @@ use crate::{Cause, Failure, Pinned, PlanStep, Success, bound, plan, verify};
 
 const MAX_ITEMS: usize = 1_000;
 const MAX_NODES: usize = 100_000;
+const OTHERS_WROTE: &str = " Other steps have already made changes, which were not undone.";
 
 impl Run {
     /// Gives `parent` its children. Each starts once the nodes that [`Self::link`] puts before it have ended.
@@ -311,6 +312,11 @@ impl Run {
                         .problem
                         .message
                         .insert_str(0, &format!("step `{}`: ", skill.contract().steps[*position].id));
+                }
+                // The step's own message may say that nothing was done, which is true of that step alone.
+                let wrote = |child: NodeId| Some(child) != culprit && self.nodes[child].wrote;
+                if self.nodes[at].children.clone().any(wrote) && !failure.problem.user_message.ends_with(OTHERS_WROTE) {
+                    failure.problem.user_message += OTHERS_WROTE;
                 }
                 self.fail(at, failure);
             }

@@ -1,8 +1,7 @@
 //! Carries out one call: bind, admit, execute, verify.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Instant;
 
 use jiff::Timestamp;
 use serde_json::json;
@@ -18,10 +17,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::Note;
 use super::cache::CacheSlot;
+use super::recent::Recent;
 use crate::Runtime;
-
-/// How long a run goes by having seen a breaker with no faults, which spares quick steps a look-up each.
-const HEALTHY_FOR: Duration = Duration::from_millis(100);
 
 /// What all calls of one run share.
 pub(super) struct CallContext {
@@ -30,8 +27,8 @@ pub(super) struct CallContext {
     pub caller: Caller,
     pub notes: mpsc::UnboundedSender<Note>,
     pub stop: CancellationToken,
-    /// When each breaker was last seen with no faults.
-    healthy: Mutex<HashMap<String, Instant>>,
+    breakers: Recent<Breaker>,
+    stored_grants: Recent<Option<Grant>>,
     run_id: String,
     workspace: Workspace,
 }
@@ -48,7 +45,8 @@ impl CallContext {
             caller: run.origin().caller.clone(),
             notes,
             stop: CancellationToken::new(),
-            healthy: Mutex::default(),
+            breakers: Recent::new(),
+            stored_grants: Recent::new(),
             run_id: run.id().to_owned(),
             workspace: Workspace::new(run.origin().workspace.clone(), runtime.0.state.clone()),
         }
@@ -138,25 +136,14 @@ impl CallContext {
         if call.skill.digest.is_none() && Access::requested_by(call.skill.contract()).is_empty() {
             return Ok(Vec::new());
         }
-        let stored = self.store.grant(id).await?;
+        let stored = self.stored_grants.get(id, self.store.grant(id)).await?;
         Ok(self.runtime.0.config.grants().filter(|grant| grant.id == *id).chain(stored).collect())
-    }
-
-    fn healthy(&self) -> MutexGuard<'_, HashMap<String, Instant>> {
-        self.healthy.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The breaker as this call must take it: open, unless it is the one trial call.
     async fn breaker(&self, bound: &BoundCall) -> Result<Breaker> {
         let Some(key) = bound.call().breaker_key() else { return Ok(Breaker::default()) };
-        if self.healthy().get(&key).is_some_and(|seen| seen.elapsed() < HEALTHY_FOR) {
-            return Ok(Breaker::default());
-        }
-        let (breaker, now) = (self.store.breaker(&key).await?, Timestamp::now());
-        if breaker.faults == 0 {
-            self.healthy().insert(key, Instant::now());
-            return Ok(breaker);
-        }
+        let (breaker, now) = (self.breakers.get(&key, self.store.breaker(&key)).await?, Timestamp::now());
         // A retry or an approved call was let through when it was first admitted.
         if bound.call().attempt > 1 || bound.call().approval.is_some() {
             return Ok(Breaker { since: Timestamp::UNIX_EPOCH, ..breaker });
@@ -223,13 +210,12 @@ impl CallContext {
             result.as_ref().err().is_none_or(|failure| failure.cause == Cause::Reported && !failure.is_fault());
         let bookkeeping = async {
             let changes = fault.is_some() || (breaker.faults > 0 && answered);
-            match changes.then(|| call.breaker_key()).flatten() {
-                Some(key) if fault.is_some() => {
-                    self.store.count_fault(&key, now).await?;
-                    self.healthy().remove(&key);
+            if let Some(key) = changes.then(|| call.breaker_key()).flatten() {
+                match fault {
+                    Some(_) => self.store.count_fault(&key, now).await?,
+                    None => self.store.reset_breaker(&key).await?,
                 }
-                Some(key) => self.store.reset_breaker(&key).await?,
-                None => {}
+                self.breakers.forget(&key);
             }
             let (Some(cache), Ok(success)) = (cache, &result) else { return Ok(()) };
             let (mut sensitive, mut data) = (Redactor::default(), success.data.clone());

@@ -4,6 +4,7 @@ mod cache;
 mod call;
 mod follow;
 mod pools;
+mod recent;
 mod tools;
 
 use std::collections::HashMap;
@@ -26,7 +27,7 @@ use crate::runtime::crashed;
 use crate::state::Lock;
 
 /// How long a result may wait to share a transaction with the start of the step after it.
-const SHARED_COMMIT_WAIT: Duration = Duration::from_millis(1);
+const SHARED_COMMIT_WAIT: Duration = Duration::from_millis(2);
 /// How far a running run's `updated_at` may lag behind its journal.
 const SUMMARY_LAG: SignedDuration = SignedDuration::from_secs(1);
 /// How often a running run looks for a `cancel` from another process.

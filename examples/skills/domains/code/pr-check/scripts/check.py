@@ -13,7 +13,10 @@ LARGE_BYTES = 1 << 20
 MANY_LINES = 800
 USUAL_BASES = ("origin/HEAD", "main", "master", "origin/main", "origin/master")
 CHANGES = {"A": "added", "D": "removed"}
-MIGRATION = re.compile(r"(^|/)(migrations?|db/migrate|alembic/versions)/(.*/)?(?!__init__\.)[^/]+\.(sql|py|rb|js|ts|php|cs)$", re.IGNORECASE)
+MIGRATION = re.compile(
+    r"(^|/)(migrations?|db/migrate|alembic/versions)/(.*/)?(?!__init__\.)[^/]+\.(sql|py|rb|js|ts|php|cs)$",
+    re.IGNORECASE,
+)
 LOCK_FILE = re.compile(r"(^|/)([^/]+\.lock|package-lock\.json|pnpm-lock\.yaml|go\.sum)$")
 MANIFEST = re.compile(
     r"(^|/)(package\.json|Cargo\.toml|pyproject\.toml|requirements[^/]*\.(txt|in)|Pipfile|go\.mod|Gemfile"
