@@ -23,6 +23,8 @@ mod pinned;
 pub mod plan;
 mod redact;
 mod request;
+mod span;
+mod timeline;
 pub mod verdict;
 mod verify;
 
@@ -44,6 +46,8 @@ pub use pinned::{Bundle, Pinned, references};
 pub use plan::{Consent, PlanStep};
 pub use redact::Redactor;
 pub use request::HttpRequest;
+pub use span::{Attributes, Candidate, Parameter, Span, SpanKind, SpanStatus, Timeline};
+pub use timeline::timeline;
 pub use verify::{check_depth, verify, verify_supplied};
 
 /// A digest of JSON that does not depend on the order of an object's keys.

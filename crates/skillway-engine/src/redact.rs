@@ -3,7 +3,7 @@
 use serde_json::Value;
 use skillway_skill::{Object, Problem, Schema};
 
-use crate::{Action, Envelope, Event, Failure, Outcome, Proposal, Question, bound, encodings};
+use crate::{Action, Envelope, Event, Failure, Outcome, Proposal, Question, Span, bound, encodings};
 
 const MASK: &str = "[redacted]";
 
@@ -134,6 +134,17 @@ impl Redactor {
         envelope.error.iter_mut().for_each(|error| self.problem(error));
         self.texts(envelope.reply.iter_mut().chain(envelope.unmatched.iter_mut().flatten()));
         envelope.steps.iter_mut().for_each(|step| self.envelope(step));
+    }
+
+    pub(crate) fn span(&self, span: &mut Span) {
+        span.error.iter_mut().for_each(|problem| self.problem(problem));
+        let facts = &mut span.attributes;
+        self.texts(facts.text.iter_mut().chain(facts.candidates.iter_mut().map(|candidate| &mut candidate.why)));
+        facts.output.iter_mut().for_each(|output| self.value(output));
+        for parameter in &mut facts.parameters {
+            self.value(&mut parameter.value);
+            self.texts(&mut parameter.words);
+        }
     }
 
     /// Touches only what came from callers and skills, so the event still replays.

@@ -1,7 +1,7 @@
 //! Reads the journal.
 
 use serde::Serialize;
-use skillway_engine::{Caller, Entry, Envelope, Run, StepView};
+use skillway_engine::{Caller, Entry, Envelope, Run, StepView, Timeline, timeline};
 use skillway_skill::{Code, Problem, Result};
 use skillway_store::{RunFilter, RunSummary};
 
@@ -14,6 +14,7 @@ pub struct Trace {
     /// The state of every step.
     pub steps: Vec<StepView>,
     pub result: Envelope,
+    pub timeline: Timeline,
 }
 
 impl Runtime {
@@ -27,7 +28,13 @@ impl Runtime {
 
     pub async fn trace(&self, caller: &Caller, id: &str) -> Result<Trace> {
         let (run, events) = self.recorded(caller, id).await?;
-        Ok(Trace { trace_id: id.to_owned(), events, steps: run.steps(), result: run.envelope() })
+        Ok(Trace {
+            trace_id: id.to_owned(),
+            timeline: timeline(&events),
+            events,
+            steps: run.steps(),
+            result: run.envelope(),
+        })
     }
 
     /// A run's envelope as it stands now.

@@ -65,6 +65,7 @@ pub use skillway_engine::{
     StepState, StepView,
 };
 pub use skillway_engine::{Allowance, Key, KeyTerms, Role};
+pub use skillway_engine::{Attributes, Parameter, Span, SpanKind, SpanStatus, Timeline};
 pub use skillway_exec::{McpServer, client_builder, script_output};
 pub use skillway_router as router;
 pub use skillway_skill as skill;

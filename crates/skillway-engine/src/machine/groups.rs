@@ -100,7 +100,8 @@ impl Run {
         if self.is_halted(at) {
             return self.skip_for_halt(at);
         }
-        let started = match node.role.clone() {
+        self.nodes[at].began_at = Some(self.now);
+        let started = match self.nodes[at].role.clone() {
             Role::Planned(step) => self.start_planned(at, &step),
             Role::Step(position) => self.start_step(at, position),
             Role::Root | Role::Item | Role::Fallback => self.start_call(at),
@@ -238,6 +239,7 @@ impl Run {
         let stopped = matches!(ending, Ending::Cancelled);
         let failed = matches!(ending, Ending::Failed(_));
         self.nodes[at].phase = Phase::Done(ending);
+        self.nodes[at].ended_at = Some(self.now);
         for dependent in self.nodes[at].dependents.clone() {
             self.nodes[dependent].unmet -= 1;
             self.work.push_back(Work::Start(dependent));

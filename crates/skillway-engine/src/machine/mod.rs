@@ -9,6 +9,7 @@ mod groups;
 mod kept;
 mod node;
 mod reply;
+mod step_spans;
 mod variables;
 mod view;
 

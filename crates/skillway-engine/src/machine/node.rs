@@ -102,6 +102,8 @@ pub(super) struct Node {
     /// By the run's own clock.
     pub deadline: Timestamp,
     pub attempt: u32,
+    pub began_at: Option<Timestamp>,
+    pub ended_at: Option<Timestamp>,
     /// An attempt at a write may have taken effect.
     pub uncertain: bool,
     /// Repeating that attempt needs a person.
@@ -140,6 +142,8 @@ impl Node {
             approval: None,
             deadline,
             attempt: 1,
+            began_at: None,
+            ended_at: None,
             uncertain: false,
             in_doubt: false,
             wrote: false,

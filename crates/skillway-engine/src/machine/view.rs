@@ -122,7 +122,7 @@ impl Run {
         self.descendants(ROOT).into_iter().map(view).collect()
     }
 
-    fn state(&self, node: &Node) -> StepState {
+    pub(super) fn state(&self, node: &Node) -> StepState {
         match &node.phase {
             Phase::Pending => StepState::Pending,
             Phase::Queued { .. } => StepState::Queued,
