@@ -12,6 +12,7 @@ mod response;
 mod script;
 mod secrets;
 mod snapshot;
+mod stand_in;
 mod workspace;
 
 use std::collections::BTreeMap;

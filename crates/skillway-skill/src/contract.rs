@@ -2,12 +2,15 @@
 //!
 //! These types are the normal form. They survive a round trip through JSON, because the journal stores them.
 
+use std::collections::BTreeMap;
+
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Condition, Duration, Schema, Template, TemplateTree};
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Contract {
     pub version: Option<String>,
@@ -26,6 +29,7 @@ pub struct Contract {
     pub specificity: Option<f64>,
     /// How it differs from each named skill.
     #[serde(rename = "override")]
+    #[schemars(with = "BTreeMap<String, String>")]
     pub differs_from: IndexMap<String, String>,
     /// Never in one plan with these.
     pub excludes: Vec<String>,
@@ -61,6 +65,7 @@ pub struct Contract {
     pub retry: Option<Retry>,
     pub fallback_skill: Option<String>,
     pub fallback_message: Option<String>,
+    #[schemars(with = "BTreeMap<String, FailureMode>")]
     pub failure_modes: IndexMap<String, FailureMode>,
     pub cache: Option<Duration>,
     pub stale_if_error: Option<Duration>,
@@ -85,7 +90,7 @@ pub struct MarkedSpan {
 }
 
 /// Picks the skill without ranking.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Rule {
     /// Its named groups fill the fields of the same name.
@@ -94,21 +99,21 @@ pub enum Rule {
     Keywords(Vec<String>),
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Checks {
     pub input: Vec<Check>,
     pub output: Vec<Check>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Check {
     pub assert: Condition,
     pub message: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Run {
     /// An argument list, never a shell line.
@@ -118,20 +123,22 @@ pub enum Run {
     Prompt(Template),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct HttpRun {
     /// `GET`, or `POST` when there is `json`, unless given.
     pub method: Option<String>,
     pub url: Template,
     #[serde(default)]
+    #[schemars(with = "BTreeMap<String, Template>")]
     pub query: IndexMap<String, Template>,
     #[serde(default)]
+    #[schemars(with = "BTreeMap<String, Template>")]
     pub headers: IndexMap<String, Template>,
     pub json: Option<TemplateTree>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct McpRun {
     /// The name of a server in the config.
@@ -142,7 +149,7 @@ pub struct McpRun {
 }
 
 /// One step of a composite skill. It has `skill` or `run`, never both.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Step {
     pub id: String,
@@ -160,7 +167,7 @@ pub struct Step {
     pub on_error: OnError,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum OnError {
     #[default]
@@ -168,14 +175,14 @@ pub enum OnError {
     Continue,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Effect {
     Read,
     Write,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Pool {
     Cpu,
@@ -183,7 +190,7 @@ pub enum Pool {
 }
 
 /// Access beyond the default. In a contract it is only a request, until a person grants it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Permissions {
     pub network: Vec<String>,
@@ -198,7 +205,7 @@ impl Permissions {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Retry {
     /// Further attempts after the first.
@@ -208,7 +215,7 @@ pub struct Retry {
 }
 
 /// What one of the skill's error codes means.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct FailureMode {
     pub user_message: Option<String>,

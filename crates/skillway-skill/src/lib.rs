@@ -2,25 +2,30 @@
 
 #![allow(clippy::result_large_err, reason = "a `FileProblem` is returned once a file, beside a far larger skill")]
 
+mod cases;
 pub mod contract;
 mod digest;
 mod duration;
+pub mod export;
 mod files;
 mod host;
 mod instructions;
 mod links;
+pub mod lint;
 mod load;
 mod portable;
 mod problem;
 mod references;
 mod scan;
 mod schema;
+mod sidecar_schema;
 mod skill;
 mod source;
 mod template;
 mod text;
 mod yaml;
 
+pub use cases::{Case, StandIn, cases, cases_file};
 pub use contract::Contract;
 pub use duration::Duration;
 pub use host::{Host, default_sources, project_levels};
@@ -30,6 +35,7 @@ pub use problem::{Code, FileProblem, Problem, Result, Severity};
 pub use references::Reference;
 pub use scan::{PACKED_COMMON, SNAPSHOTS, Scan, scan};
 pub use schema::{Field, Schema, Violation};
+pub use sidecar_schema::sidecar_schema;
 pub use skill::Skill;
 pub use source::{Location, SkillFile, Source};
 pub use template::{Condition, Scope, Template, TemplateTree};

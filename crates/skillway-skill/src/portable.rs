@@ -6,9 +6,9 @@ use unicode_normalization::char::is_combining_mark;
 
 use crate::{Object, Skill};
 
-const LONGEST_NAME: usize = 64;
-const LONGEST_DESCRIPTION: usize = 1024;
-const LONGEST_COMPATIBILITY: usize = 500;
+pub(crate) const LONGEST_NAME: usize = 64;
+pub(crate) const LONGEST_DESCRIPTION: usize = 1024;
+pub(crate) const LONGEST_COMPATIBILITY: usize = 500;
 const MARK_LENGTH: usize = 8;
 
 #[derive(Clone, Debug, PartialEq)]

@@ -19,7 +19,7 @@ const LONGEST_FLATTENED_LINK: u64 = 48;
 /// Fewer folders than this are quicker to read than to share between threads.
 const PARALLEL_FROM: usize = 32;
 /// A manifest with this stem lists the skills in the folders beside it.
-const INDEX_STEM: &str = "agent_skills_index";
+pub(crate) const INDEX_STEM: &str = "agent_skills_index";
 /// The folder of copies that runs keep. A state folder may lie inside a library, and they are not more skills.
 pub const SNAPSHOTS: &str = "skill-snapshots";
 

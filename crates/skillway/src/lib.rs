@@ -14,6 +14,7 @@
 
 mod agent;
 mod approvals;
+pub mod authoring;
 mod config;
 mod decide;
 mod doctor;

@@ -57,7 +57,7 @@ impl Scores {
     }
 }
 
-fn share(text: &str) -> Result<f64, String> {
+pub(super) fn share(text: &str) -> Result<f64, String> {
     let number: f64 = text.trim_end_matches('%').parse().map_err(|_| "not a number")?;
     let share = if text.ends_with('%') || number > 1.0 { number / 100.0 } else { number };
     if (0.0..=1.0).contains(&share) { Ok(share) } else { Err("not between 0 and 100%".into()) }

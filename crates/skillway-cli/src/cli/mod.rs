@@ -7,13 +7,16 @@ mod doctor;
 mod envelope;
 mod eval;
 mod exec;
+mod export;
 mod feedback;
 mod hook;
 mod index;
 mod install;
 mod keys;
+mod lint;
 mod list;
 mod mcp;
+mod new;
 mod plan;
 mod progress;
 mod prompt;
@@ -24,6 +27,7 @@ mod serve;
 pub(crate) mod session;
 mod setup;
 pub(crate) mod terminal;
+mod test;
 mod trace;
 mod trials;
 mod trust;
@@ -94,6 +98,16 @@ enum Command {
     Runs(runs::Runs),
     /// Show what happened in a run
     Trace(decide::Id),
+    /// Start a skill, or write the example library
+    New(new::New),
+    /// Check skills for mistakes, vague descriptions and look-alikes
+    Lint(lint::Lint),
+    /// Run the cases in each skill's tests/cases.yaml
+    Test(test::Test),
+    /// Write skills in the strict form that every host accepts
+    Export(export::Export),
+    /// Print the JSON Schema of skillway.yaml, for editors
+    Schema,
     /// Serve the skills over HTTP
     Serve(serve::Serve),
     /// Make, list and revoke keys for `serve`
@@ -130,6 +144,11 @@ impl Command {
             Self::Doctor => Ok(doctor::run(session).await),
             Self::Install(install) => install.run(session).await,
             Self::Runs(runs) => runs.run(session).await,
+            Self::New(new) => new.run(session),
+            Self::Lint(lint) => lint.run(session).await,
+            Self::Test(test) => test.run(session).await,
+            Self::Export(export) => export.run(session).await,
+            Self::Schema => new::schema(),
             Self::Serve(serve) => serve.run(session).await,
             Self::Keys(keys) => keys.run(session).await,
             Self::Mcp(mcp) => mcp.run(session).await,

@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 use std::io::{IsTerminal, Write};
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
@@ -57,6 +59,17 @@ pub fn clip(text: &str, width: usize) -> String {
         line.push(c);
     }
     safe(line)
+}
+
+/// Such as "1 skill" or "2 skills".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// The path from the working folder, when it lies below it.
+pub fn nearby(path: &Path) -> &Path {
+    static HERE: LazyLock<Option<PathBuf>> = LazyLock::new(|| std::env::current_dir().ok());
+    HERE.as_ref().and_then(|here| path.strip_prefix(here).ok()).unwrap_or(path)
 }
 
 /// Lines up cells that are already safe, and may be styled.

@@ -4,7 +4,6 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::examples::check;
 use crate::harness::{User, outcome, trace_id};
 
 fn git(user: &User, arguments: &[&str]) {
@@ -41,13 +40,6 @@ fn with_repository() -> User {
     ];
     commit(&user, "feat(cart): add [coupons](x)", &files);
     user
-}
-
-#[test]
-fn each_passes_its_own_cases() {
-    for name in ["pr-check", "weekly-report", "delivery-check", "order-lookup", "parcel-track", "order-status"] {
-        check(name);
-    }
 }
 
 #[test]

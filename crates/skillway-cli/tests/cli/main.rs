@@ -3,6 +3,7 @@
 mod answers;
 mod approvals;
 mod ask;
+mod authoring;
 mod crashes;
 mod example_flows;
 mod examples;

@@ -200,7 +200,9 @@ impl Draft {
         let same = |written: &str| written == first.as_ref() || keys::canonical(written) == Some(first.as_ref());
         self.layers.iter().find_map(|layer| {
             let (_, node) = layer.members.iter().find(|(written, _)| same(written))?;
-            Some((layer.path.clone(), node.line_of(rest)))
+            // A field is at the top of a map of fields, and under `properties` in a JSON Schema.
+            let fields = node.get("properties").filter(|_| first.as_ref().ends_with("_schema") && !rest.is_empty());
+            Some((layer.path.clone(), fields.unwrap_or(node).line_of(rest)))
         })
     }
 }

@@ -5,7 +5,7 @@ mod check;
 mod example;
 mod folder;
 mod front_matter;
-mod keys;
+pub mod keys;
 mod manifest;
 mod repair;
 mod shorthand;
@@ -14,8 +14,8 @@ use std::path::PathBuf;
 
 use crate::source::ManifestFormat;
 use crate::{Code, FileProblem, Location, Problem, Result, Skill, SkillFile};
-use assemble::Draft;
-pub use folder::flattened_link;
+pub use assemble::Draft;
+pub use folder::{draft as folder_draft, flattened_link};
 
 pub const SIDECARS: [&str; 2] = ["skillway.yaml", "skillway.yml"];
 pub const CODEX_POLICY: &str = "agents/openai.yaml";
@@ -73,7 +73,7 @@ fn load_one(location: &Location) -> Loaded {
     loaded
 }
 
-fn draft(location: &Location, count_lines: bool) -> Result<Draft, FileProblem> {
+pub fn draft(location: &Location, count_lines: bool) -> Result<Draft, FileProblem> {
     match ManifestFormat::of(&location.path) {
         Some(format) => manifest::draft(location, format, count_lines),
         None => folder::draft(&location.path, location.entry.unwrap_or(0) as usize),

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use parse::{Document, parse};
-pub use typed::{nearest, unknown};
+pub use typed::{SHORT_FORMS, nearest, unknown};
 
 use crate::text::{MIB, read_exact_text};
 use crate::{Code, FileProblem, Problem, Result};

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Kind, Members, Mistake, Node};
 
 /// Structs that may be written as the value of their first field alone, as in `retry: 2`.
-const SHORT_FORMS: &[&str] = &["Check", "FailureMode", "Retry"];
+pub const SHORT_FORMS: &[&str] = &["Check", "FailureMode", "Retry"];
 
 /// The known word that is fewest edits from `word`, and how many.
 pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<(usize, &'a str)> {

@@ -29,6 +29,8 @@ pub(super) struct CallContext {
     pub stop: CancellationToken,
     breakers: Recent<Breaker>,
     stored_grants: Recent<Option<Grant>>,
+    /// Set when the run is a test case.
+    pub rehearsal: Option<Arc<crate::authoring::Rehearsal>>,
     run_id: String,
     workspace: Workspace,
 }
@@ -47,6 +49,7 @@ impl CallContext {
             stop: CancellationToken::new(),
             breakers: Recent::new(),
             stored_grants: Recent::new(),
+            rehearsal: None,
             run_id: run.id().to_owned(),
             workspace: Workspace::new(run.origin().workspace.clone(), runtime.0.state.clone()),
         }
@@ -75,6 +78,11 @@ impl CallContext {
                 }]);
             }
         };
+        if let Some(rehearsal) = &self.rehearsal
+            && let Some(events) = rehearsal.intercept(&self.runtime, &self.caller, &bound).await?
+        {
+            return Ok(events);
+        }
         let cache = CacheSlot::of(self, &bound).await?;
         let fresh = cache.as_ref().and_then(|cache| cache.fresh(&bound));
         let breaker = if fresh.is_some() { Breaker::default() } else { self.breaker(&bound).await? };

@@ -143,6 +143,12 @@ impl Driver {
         }
     }
 
+    /// Makes the run a test case.
+    pub fn rehearsing(mut self, rehearsal: Arc<crate::authoring::Rehearsal>) -> Self {
+        Arc::get_mut(&mut self.context).expect("no call has started yet").rehearsal = Some(rehearsal);
+        self
+    }
+
     pub fn spawn(self, events: Vec<Event>) -> Running {
         let cancel = CancellationToken::new();
         Running {

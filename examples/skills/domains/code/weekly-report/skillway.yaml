@@ -14,6 +14,8 @@ examples:
 needs: [commit-analysis]
 override: {commit-analysis: writes a document for people to read; commit-analysis gives the counts}
 
+# The skill that it needs fills most of these.
+# skillway-allow: too-many-parameters
 input_schema:
   repository: {type: string, format: path, default: ., description: The top folder of a git repository}
   days: {type: integer, minimum: 1, maximum: 10000, default: 7, description: How many days to cover}

@@ -13,7 +13,7 @@ rules:
   - regex: '^/notify (?<channel>\S+) (?<content>.+)'
 
 input_schema:
-  channel: {type: string, required: true, enum: [ops, sales, engineering]}
+  channel: {type: string, required: true, enum: [ops, sales, engineering], description: The channel to post in}
   content: {type: string, required: true, maxLength: 2000, description: The message's text}
   sender: {type: string, from: context.user}
 output_schema:

@@ -1,6 +1,8 @@
+# Claude Code reads manual-only from the front matter, though the specification lacks the key.
+# skillway-allow: spec-key
 version: 1.0.0
 input_schema:
-  city: {type: string, required: true}
+  city: {type: string, required: true, description: The name of the city}
 run:
   command: [python3, scripts/current.py]
 effect: read

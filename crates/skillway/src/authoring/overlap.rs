@@ -1,0 +1,151 @@
+//! The lint rules between skills: names, references, and what the router makes of them.
+
+use std::collections::{HashMap, HashSet};
+
+use skillway_engine::Caller;
+use skillway_router::{Chosen, Entry, RouteOptions, Router, Wait};
+use skillway_skill::lint::{Finding, Review, Rule};
+use skillway_skill::{Result, Skill};
+use unicode_normalization::UnicodeNormalization;
+
+/// Cyrillic and Greek letters, and digits, each followed by the letter that it passes for.
+const LOOK_ALIKES: &str = "аa еe оo рp сc уy хx іi јj ѕs οo αa νv ρp 0o 1l";
+
+pub(super) struct Overlap<'a> {
+    router: &'a Router,
+    options: RouteOptions<'a>,
+    /// The skills in use, under what their names look like.
+    by_look: HashMap<String, Vec<Entry<'a>>>,
+}
+
+impl<'a> Overlap<'a> {
+    pub fn new(router: &'a Router, options: &RouteOptions<'a>, caller: &Caller) -> Self {
+        let mut by_look: HashMap<String, Vec<Entry>> = HashMap::new();
+        for entry in router.entries().filter(|entry| caller.may_use(entry.id(), entry.name())) {
+            by_look.entry(look(entry.name())).or_default().push(entry);
+        }
+        // A verdict from keywords alone would differ from the one that a warm router gives.
+        Self { router, options: RouteOptions { wait: Wait::UntilReady, ..*options }, by_look }
+    }
+
+    pub fn check(&self, skills: &[&Skill]) -> Result<Vec<Finding>> {
+        let offered = self.router.entries().filter(|entry| self.options.filter.is_none_or(|filter| filter(entry)));
+        let routable: HashSet<&str> = offered.filter(|entry| !entry.is_manual_only()).map(|entry| entry.id()).collect();
+        let (mut findings, mut pairs) = (Vec::new(), HashSet::new());
+        for skill in skills {
+            let mut review = Review::of(skill);
+            self.names(&mut review);
+            self.references(&mut review);
+            if routable.len() > 1 && routable.contains(skill.id.as_str()) {
+                self.look_alike(&mut review, &mut pairs)?;
+                self.examples(&mut review)?;
+            }
+            findings.append(&mut review.findings);
+        }
+        Ok(findings)
+    }
+
+    fn names(&self, review: &mut Review) {
+        let skill = review.skill;
+        let alike = self.by_look.get(&look(&skill.name)).map_or(&[][..], Vec::as_slice);
+        let mut others = alike.iter().filter(|entry| entry.id() != skill.id);
+        if let Some(namesake) = others.clone().find(|entry| entry.name() == skill.name) {
+            let (rule, how) = match alike.iter().any(|entry| entry.id() == skill.id) {
+                true => (Rule::DuplicateName, "so neither can be called by it"),
+                false => (Rule::HiddenSkill, "and hides this skill from an earlier source"),
+            };
+            review.report(rule, &["name"], format!("{} has the name `{}` too, {how}", namesake.id(), skill.name));
+        } else if let Some(other) = others.next() {
+            review.report(
+                Rule::ConfusableName,
+                &["name"],
+                format!("`{}` is easily taken for `{}`", skill.name, other.name()),
+            );
+        }
+    }
+
+    fn references(&self, review: &mut Review) {
+        let skill = review.skill;
+        // Other tools give `needs` other meanings, and it runs nothing until the skill itself does.
+        if !skill.is_executable() {
+            return;
+        }
+        for found in crate::pin::link_problems(self.router, skill) {
+            review.add(Finding::new(Rule::SkillReference, &found.path, found.line, found.problem.message));
+        }
+        if let Some(Err(problem)) = skill.contract.fallback_skill.as_ref().map(|name| self.router.resolve(name)) {
+            review.report(Rule::SkillReference, &["fallback_skill"], problem.message);
+        }
+    }
+
+    /// No request suits a skill better than its own description, so one that loses or ties there always will.
+    fn look_alike(&self, review: &mut Review, pairs: &mut HashSet<[String; 2]>) -> Result<()> {
+        let skill = review.skill;
+        if !skill.description.contains(char::is_alphanumeric) {
+            return Ok(());
+        }
+        let route = self.router.route(&skill.description, &self.options)?;
+        let rival = match &route.candidates[..] {
+            _ if route.chosen != Chosen::Ranked => None,
+            [first, second, ..] if first.id == skill.id => Some(second).filter(|_| route.tied),
+            [first, ..] => Some(first).filter(|first| first.id != skill.id),
+            [] => None,
+        };
+        if let Some(rival) = rival.filter(|rival| rival.name != skill.name) {
+            let mut pair = [skill.id.clone(), rival.id.clone()];
+            pair.sort();
+            if pairs.insert(pair) {
+                let message = format!(
+                    "the router cannot tell `{}` from `{}`, even by its own description",
+                    skill.name, rival.name
+                );
+                review.report(Rule::LookAlike, &["description"], message);
+            }
+        }
+        Ok(())
+    }
+
+    fn examples(&self, review: &mut Review) -> Result<()> {
+        let skill = review.skill;
+        let examples = skill.contract.examples.iter().enumerate();
+        for (position, example) in examples.filter(|(_, example)| example.text.contains(char::is_alphanumeric)) {
+            let route = self.router.route(&example.text, &self.options)?;
+            let contenders = route.candidates.iter().take(if route.tied { 2 } else { 1 });
+            let Some(rival) = contenders.into_iter().find(|candidate| candidate.name != skill.name) else { continue };
+            let (keys, text) = (["examples", &position.to_string()], &example.text);
+            match route.tied {
+                true => review.report(
+                    Rule::LookAlike,
+                    &keys,
+                    format!("the example \"{text}\" fits `{}` as well", rival.name),
+                ),
+                false => review.report(
+                    Rule::ExampleMisrouted,
+                    &keys,
+                    format!("the example \"{text}\" goes to `{}`", rival.name),
+                ),
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The same for names that differ only in case, separators, plurals, the order of words or look-alike letters.
+fn look(name: &str) -> String {
+    let plain = |c: char| LOOK_ALIKES.split(' ').find_map(|pair| pair.strip_prefix(c)?.chars().next()).unwrap_or(c);
+    let mut spaced = String::new();
+    for c in name.nfkc() {
+        if c.is_uppercase() && spaced.ends_with(char::is_lowercase) {
+            spaced.push(' ');
+        }
+        spaced.push(c);
+    }
+    let folded: String = spaced.to_lowercase().chars().map(plain).collect();
+    let words = folded.split(['-', '_', ' ', '.', ':', '/']).map(|word| word.strip_suffix('s').unwrap_or(word));
+    let mut words: Vec<&str> = words.collect();
+    // `csv-to-json` and `json-to-csv` are two things.
+    if !words.contains(&"to") {
+        words.sort_unstable();
+    }
+    words.concat()
+}

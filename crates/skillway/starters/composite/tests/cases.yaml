@@ -1,0 +1,11 @@
+cases:
+  # Add requests that do not name the skill: those show whether its description works.
+  - request: /__NAME__ with the text "one two three"
+    params: {text: one two three}
+    output: {words: 3}
+  - {name: an empty text, input: {text: ""}, error: invalid_input}
+  - {request: "Who won the 1998 football final?", triggers: false}
+  - name: a step fails
+    input: {text: one two}
+    stand_ins: [{step: split, error: UNREADABLE}]
+    error: UNREADABLE

@@ -1,0 +1,3 @@
+cases:
+  - {request: What is the weather in Oslo?, triggers: false}
+  - {name: no city, input: {}, error: needs_input}
