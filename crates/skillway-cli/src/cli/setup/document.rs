@@ -4,7 +4,7 @@ use std::path::Path;
 
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstObjectProp, CstRootNode};
-use serde_json::Value;
+use serde_json::{Value, json};
 use toml_edit::{DocumentMut, Item, TableLike};
 
 const BOM: &str = "\u{feff}";
@@ -84,13 +84,10 @@ impl Document {
     fn put(&mut self, place: &[String], value: &Value) -> Option<()> {
         let (key, above) = place.split_last()?;
         match &mut self.tree {
-            Tree::Json(root) => {
-                let object = json_node(root, above)?.as_object()?;
-                match property(&object, key) {
-                    Some(property) => property.set_value(json_value(value)),
-                    None => drop(object.append(key, json_value(value))),
-                }
-            }
+            Tree::Json(root) => match property(&json_node(root, above)?.as_object()?, key) {
+                Some(property) => property.set_value(json_value(value)),
+                None => append(root, above, Some(key), value)?,
+            },
             Tree::Toml(root) => {
                 let parent = toml_item(root, above)?;
                 let item = match toml_value(value)? {
@@ -107,13 +104,10 @@ impl Document {
         let (key, above) = place.split_last()?;
         match &mut self.tree {
             Tree::Json(root) => {
-                let object = json_node(root, above)?.as_object()?;
-                let list = property(&object, key).unwrap_or_else(|| {
-                    let created = object.append(key, CstInputValue::Array(Vec::new()));
-                    created.array_value().inspect(|list| list.ensure_multiline());
-                    created
-                });
-                list.array_value()?.append(json_value(value));
+                if property(&json_node(root, above)?.as_object()?, key).is_none() {
+                    append(root, above, Some(key), &json!([]))?;
+                }
+                append(root, place, None, value)?;
             }
             Tree::Toml(root) => {
                 let parent = toml_item(root, above)?;
@@ -160,13 +154,45 @@ fn element(list: &CstNode, position: &str) -> Option<CstNode> {
 }
 
 /// Creates the objects that are missing on the way.
-fn json_node(root: &CstRootNode, place: &[String]) -> Option<CstNode> {
-    place.iter().try_fold(root.value()?, |node, key| match node.as_object() {
-        Some(object) => {
-            property(&object, key).unwrap_or_else(|| object.append(key, CstInputValue::Object(Vec::new()))).value()
+fn json_node(root: &mut CstRootNode, place: &[String]) -> Option<CstNode> {
+    let Some((key, above)) = place.split_last() else { return root.value() };
+    let parent = json_node(root, above)?;
+    let Some(object) = parent.as_object() else { return element(&parent, key) };
+    if let Some(property) = property(&object, key) {
+        return property.value();
+    }
+    append(root, above, Some(key), &json!({}))?;
+    json_node(root, place)
+}
+
+/// Adds a member to an object, or with no key an item to a list. What was written on one line stays on it.
+fn append(root: &mut CstRootNode, place: &[String], key: Option<&str>, value: &Value) -> Option<()> {
+    let node = json_node(root, place)?;
+    let is_empty = match key {
+        Some(_) => node.as_object()?.properties().is_empty(),
+        None => node.as_array()?.elements().is_empty(),
+    };
+    // An empty one has no layout of its own, so it follows what holds it.
+    let model =
+        if is_empty { place.split_last().and_then(|(_, above)| json_node(root, above)) } else { Some(node.clone()) };
+    if model.is_none_or(|model| model.to_string().contains(['\n', '\r'])) {
+        match key {
+            Some(key) => drop(node.as_object()?.append(key, json_value(value))),
+            None => drop(node.as_array().inspect(|list| list.ensure_multiline())?.append(json_value(value))),
         }
-        None => element(&node, key),
-    })
+        return Some(());
+    }
+    let text = node.to_string();
+    let (members, end) = text.split_at(text[..text.len() - 1].trim_end().len());
+    let (comma, key) = (if is_empty { "" } else { ", " }, key.map_or(String::new(), |key| format!("{}: ", json!(key))));
+    // The parser's own `append` would give each member a line. A number is the one value that it writes as given.
+    let verbatim = CstInputValue::Number(format!("{members}{comma}{key}{value}{end}"));
+    match node.as_object() {
+        Some(object) => object.replace_with(verbatim),
+        None => node.as_array()?.replace_with(verbatim),
+    }?;
+    *root = CstRootNode::parse(&root.to_string(), &JSON).ok()?;
+    Some(())
 }
 
 fn json_value(value: &Value) -> CstInputValue {

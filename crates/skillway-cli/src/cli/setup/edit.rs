@@ -34,7 +34,7 @@ pub struct Edit {
 /// The edits that a file holds.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Applied {
-    edits: Vec<Edit>,
+    pub edits: Vec<Edit>,
     /// The objects and lists that were made for them.
     created: BTreeSet<Vec<String>>,
 }

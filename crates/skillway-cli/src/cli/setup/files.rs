@@ -1,11 +1,10 @@
-//! Whole files: reading them, showing a change, and replacing them all or not at all.
+//! Whole files: reading them, and replacing them all or not at all.
 
 use std::fs;
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 
-use similar::{Algorithm, DiffTag};
 use skillway::{Problem, Result};
 
 /// As many as the system itself follows.
@@ -59,23 +58,4 @@ fn write(file: &Path, text: Option<&str>) -> io::Result<()> {
     new.as_file().sync_all()?;
     new.persist(file)?;
     Ok(())
-}
-
-impl Change {
-    /// The lines that go and come. Their neighbours are left out, even one that gains a comma: they may hold keys.
-    pub fn diff(&self) -> Vec<String> {
-        let [before, after] =
-            [&self.before, &self.after].map(|text| text.as_deref().unwrap_or_default().lines().collect::<Vec<_>>());
-        let [old, new] =
-            [&before, &after].map(|lines| lines.iter().map(|line| line.trim_end_matches(',')).collect::<Vec<_>>());
-        let mut diff = Vec::new();
-        for operation in similar::capture_diff_slices(Algorithm::Myers, &old, &new) {
-            if let (DiffTag::Delete | DiffTag::Insert | DiffTag::Replace, gone, come) = operation.as_tag_tuple() {
-                diff.push(format!("@@ line {} @@", come.start + 1));
-                diff.extend(before[gone].iter().map(|line| format!("-{line}")));
-                diff.extend(after[come].iter().map(|line| format!("+{line}")));
-            }
-        }
-        diff
-    }
 }

@@ -1,5 +1,6 @@
 //! `setup`.
 
+mod diff;
 mod document;
 mod edit;
 mod files;
@@ -72,11 +73,10 @@ impl Setup {
         let wanted = if self.undo { Vec::new() } else { recipe.wanted(&hidden)? };
         let plan = || Plan::new(&recipe.records, &wanted, &hidden);
 
-        let changes = plan()?.changes.into_iter();
         let mut report = Report {
             host: self.host,
             applied: false,
-            changes: changes.map(|change| Shown { diff: change.diff().join("\n"), path: change.file }).collect(),
+            changes: plan()?.diffs().into_iter().map(|(path, diff)| Shown { path, diff }).collect(),
             hidden_skills: hidden.len(),
             host_only_skills: listing.host_only,
             listing_tokens: listing.servable.iter().map(|skill| skill.tokens).sum(),

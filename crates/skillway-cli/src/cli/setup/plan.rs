@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use skillway::hosts::SetupFiles;
 use skillway::{Code, Problem, Result};
 
+use super::diff::{OwnTexts, whole_diff};
 use super::document::Document;
 use super::edit::{Applied, Edit};
 use super::files::{self, Change};
@@ -35,7 +36,10 @@ struct Record {
 
 pub struct Plan {
     /// To the host's files.
-    pub changes: Vec<Change>,
+    changes: Vec<Change>,
+    /// Those of them that are the user's.
+    settings: Vec<PathBuf>,
+    own_texts: OwnTexts,
     bookkeeping: Vec<Change>,
     folders_to_remove: Vec<PathBuf>,
 }
@@ -46,6 +50,13 @@ impl Plan {
         let (recorded, was_hidden) = (files::read(&state.record)?, files::read(&state.hidden)?);
         let mut earlier: Vec<Record> = serde_json::from_str(recorded.as_deref().unwrap_or("[]"))
             .map_err(|error| Problem::io("read", &state.record, error))?;
+        let recorded_edits =
+            earlier.iter().filter_map(|record| record.applied.as_ref()).flat_map(|applied| &applied.edits);
+        let wanted_edits = wanted.iter().flat_map(|(_, content)| match content {
+            Content::Edits(edits) => edits.as_slice(),
+            Content::Whole(_) => &[],
+        });
+        let own_texts = OwnTexts::of(recorded_edits.chain(wanted_edits));
         let (mut changes, mut records) = (Vec::new(), Vec::new());
         for (file, content) in wanted {
             let before = files::read(file)?;
@@ -66,9 +77,20 @@ impl Plan {
         ];
         changes.retain(|change| change.before != change.after);
         bookkeeping.retain(|change| change.before != change.after);
+        let settings = records.iter().chain(&earlier).filter(|record| record.applied.is_some());
+        let settings = settings.map(|record| record.file.clone()).collect();
         let mut folders_to_remove: Vec<PathBuf> = earlier.into_iter().flat_map(|record| record.folders).collect();
         folders_to_remove.sort_by(|a, b| b.cmp(a));
-        Ok(Self { changes, bookkeeping, folders_to_remove })
+        Ok(Self { changes, settings, own_texts, bookkeeping, folders_to_remove })
+    }
+
+    /// Each file that would change, and how.
+    pub fn diffs(&self) -> Vec<(PathBuf, String)> {
+        let diff = |change: &Change| match self.settings.contains(&change.file) {
+            true => self.own_texts.settings_diff(change),
+            false => whole_diff(change),
+        };
+        self.changes.iter().map(|change| (change.file.clone(), diff(change).join("\n"))).collect()
     }
 
     pub fn apply(self) -> Result<()> {

@@ -279,3 +279,30 @@ fn a_project_or_a_moved_home_gets_the_files() {
     );
     assert_eq!(tree(user.path("home")).len(), 1);
 }
+
+#[test]
+fn one_line_stays_one_line_and_no_secret_is_shown() {
+    let remote = r#"{"mcpServers":{"skillway":{"url":"https://a.example/s3cret","headers":{"X":"s3cret"}}}}"#;
+    let local =
+        r#"{ "mcpServers": {"skillway": {"command": "skillway", "args": ["s3cret"], "env": {"K": "s3cret"}}} }"#;
+    let plain =
+        r#"{"env":{"KEY":"s3cret"},"permissions":{"ask":["Bash(s3cret)"]},"hooks":{},"skills":{"disabled":[]}}"#;
+    for (host, text) in [("claude", plain), ("gemini", plain), ("gemini", remote), ("gemini", local)] {
+        let (user, file) = (with_skills(host), settings(host).0);
+        user.write(file, text);
+        let before = parsed(&user, file);
+        let report = set_up(&user, host, &[]).to_string();
+        assert!(report.contains(&format!(" hook --host {host}")) && !report.contains("s3cret"), "{report}");
+        let written = user.read(file);
+        assert!(text == remote || !written.contains('\n'), "{written}");
+        assert!(
+            text != plain || written.starts_with(r#"{"env":{"KEY":"s3cret"},"permissions":{"ask":["Bash(s3cret)""#)
+        );
+        assert!(written.contains("pdf-tables") && parsed(&user, file)["hooks"].to_string().contains(" hook "));
+
+        user.write(file, format!("{written}\n"));
+        let report = set_up(&user, host, &["--undo"]).to_string();
+        assert!(!report.contains("s3cret"), "{report}");
+        assert_eq!(parsed(&user, file), before);
+    }
+}
