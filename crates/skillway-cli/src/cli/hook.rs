@@ -10,8 +10,8 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use clap::Args;
-use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde::de::{IgnoredAny, Visitor};
+use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 use skillway::hosts::{Loading, Refresh};
 use skillway::skill::Host;
@@ -41,11 +41,32 @@ pub struct Hook {
 
 #[derive(Deserialize)]
 struct Input {
-    prompt: Option<String>,
+    prompt: Option<Prompt>,
     cwd: Option<PathBuf>,
     hook_event_name: Option<String>,
     /// Only Codex sends it.
     turn_id: Option<IgnoredAny>,
+}
+
+/// A JavaScript host that cuts a text inside an emoji sends half of it, which a `String` would refuse.
+struct Prompt(String);
+
+impl<'de> Deserialize<'de> for Prompt {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Text;
+        impl Visitor<'_> for Text {
+            type Value = Prompt;
+
+            fn expecting(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                formatter.write_str("text")
+            }
+
+            fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Prompt, E> {
+                Ok(Prompt(String::from_utf8_lossy(bytes).into_owned()))
+            }
+        }
+        deserializer.deserialize_bytes(Text)
+    }
 }
 
 /// The event on which a host offers the user's prompt.
@@ -87,7 +108,7 @@ impl Hook {
             _ => Host::Claude,
         });
         let event = input.hook_event_name.as_deref().unwrap_or(event(host));
-        let Some(prompt) = input.prompt.filter(|_| Host::ALL.map(self::event).contains(&event)) else {
+        let Some(Prompt(prompt)) = input.prompt.filter(|_| Host::ALL.map(self::event).contains(&event)) else {
             return Ok(None);
         };
         let config = options.config.clone();

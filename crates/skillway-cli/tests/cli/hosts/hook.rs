@@ -197,3 +197,11 @@ fn the_prompt_is_stored_only_when_the_config_asks() {
     let logged: Value = serde_json::from_str(&user.read("state/prompts.jsonl")).unwrap();
     assert_eq!((&logged["request"], &logged["skills"]), (&json!(prompt), &json!(["pdf-tables"])));
 }
+
+#[test]
+fn half_an_emoji_does_not_lose_the_hint() {
+    let user = at_home();
+    skill(&user, "home/.claude/skills/pdf-tables", PDF, "");
+    let input = input(&user, "claude", &format!("{PDF_PROMPT} HALF")).replace("HALF", "\\ud83d");
+    assert!(context(&user.run_with_input(&["hook"], &input)).contains("pdf-tables"));
+}
