@@ -230,6 +230,16 @@ pub fn flat_schema(schema: &Schema) -> Value {
     flat
 }
 
+/// A [`flat_schema`] as a tool's parameters. Model providers insist on an object with properties, and refuse
+/// alternatives at the top. The skill's own schema still checks the input.
+pub fn tool_schema(flat: Option<Value>) -> skillway_skill::Object {
+    let mut schema = flat.and_then(|schema| schema.as_object().cloned()).unwrap_or_default();
+    schema.retain(|key, _| !matches!(key.as_str(), "allOf" | "anyOf" | "oneOf" | "not" | "enum"));
+    schema.insert("type".to_owned(), "object".into());
+    schema.entry("properties").or_insert(json!({}));
+    schema
+}
+
 /// A reference to itself, or one past the `allowance`, is dropped. The full schema still checks the input.
 fn write_out(value: &mut Value, root: &Value, open: &mut Vec<String>, allowance: &mut usize) {
     match value {

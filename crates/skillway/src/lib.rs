@@ -43,7 +43,7 @@ mod state;
 mod submit;
 mod trust;
 
-pub use agent::{Alias, Found, LoadedSkill, Offer, Residents, flat_schema, input_object};
+pub use agent::{Alias, Found, LoadedSkill, Offer, Residents, flat_schema, input_object, tool_schema};
 pub use approvals::Pending;
 pub use config::Config;
 pub use decide::Decision;

@@ -23,6 +23,8 @@ const NAMES: [&str; 7] =
     ["find_skills", "load_skill", "run_skill", "read_skill_file", "run_script", "continue_run", "read_result"];
 /// Hosts refuse larger pictures.
 const LARGEST_IMAGE: usize = 3 << 20;
+/// Claude Code takes no result of more than 25,000.
+const PAGE_TOKENS: usize = 20_000;
 
 static FIXED: LazyLock<Vec<Tool>> = LazyLock::new(|| {
     let (text, object, count) = (json!({"type": "string"}), json!({"type": "object"}), json!({"type": "integer"}));
@@ -30,7 +32,7 @@ static FIXED: LazyLock<Vec<Tool>> = LazyLock::new(|| {
     // A description, the parameters, how many of those are required, and whether it only reads.
     let definitions = [
         ("Find the skills that fit a need, stated in a sentence.", json!({"request": text}), 1, true),
-        ("Get a skill's instructions and file list.", json!({"name": text}), 1, true),
+        ("Get a skill's instructions and file list.", json!({"name": text, "offset": count}), 1, true),
         ("Run an executable skill.", json!({"name": text, "input": object}), 1, false),
         ("Read a skill's file.", json!({"name": text, "path": text, "offset": count}), 2, true),
         (
@@ -66,6 +68,7 @@ struct FindSkills {
 #[serde(deny_unknown_fields)]
 struct LoadSkill {
     name: String,
+    offset: Option<usize>,
 }
 
 #[derive(Deserialize)]
@@ -152,8 +155,8 @@ impl Server {
     }
 
     async fn load_skill(&self, caller: &Caller, arguments: Object) -> Result<CallToolResult> {
-        let LoadSkill { name } = decode(arguments)?;
-        Ok(loaded(&*self.runtime().load(caller, &name, "").await?))
+        let LoadSkill { name, offset } = decode(arguments)?;
+        loaded(&*self.runtime().load(caller, &name, "").await?, offset.unwrap_or(0))
     }
 
     async fn call_fixed(
@@ -212,7 +215,7 @@ impl Server {
         if offer.executable || offer.parameters.is_some() {
             return self.run(caller, Request::Run { skill: alias.id, input }, context).await.map(Some);
         }
-        Ok(Some(loaded(&*self.runtime().load(caller, &alias.id, "").await?).into()))
+        Ok(Some(loaded(&*self.runtime().load(caller, &alias.id, "").await?, 0)?.into()))
     }
 
     async fn run(&self, caller: &Caller, request: Request, context: &Context) -> Result<CallToolResponse> {
@@ -222,19 +225,24 @@ impl Server {
 }
 
 fn resident_tool((alias, offer): (Alias, Offer)) -> Tool {
-    let mut schema = offer.parameters.and_then(|schema| schema.as_object().cloned()).unwrap_or_default();
-    // Model providers refuse these at the top of a tool's schema. The skill's own schema still checks the input.
-    schema.retain(|key, _| !matches!(key.as_str(), "allOf" | "anyOf" | "oneOf" | "not"));
-    schema.insert("type".to_owned(), "object".into());
-    schema.entry("properties").or_insert(json!({}));
-    Tool::new(alias.alias, alias.description, schema)
+    Tool::new(alias.alias, alias.description, skillway::tool_schema(offer.parameters))
 }
 
-/// Instructions read better as Markdown than inside JSON, and clients differ in which of the two they pass on.
-fn loaded(skill: &LoadedSkill) -> CallToolResult {
-    let mut result = CallToolResult::success(vec![ContentBlock::text(briefing(skill))]);
-    result.structured_content = Some(json!(skill));
-    result
+/// Text alone: given structured content too, some hosts show a model only that, and Markdown reads badly inside JSON.
+fn loaded(skill: &LoadedSkill, offset: usize) -> Result<CallToolResult> {
+    let mut text = briefing(skill);
+    if offset > 0 {
+        let past_end = || Problem::new(Code::InvalidRequest, format!("the instructions end before offset {offset}"));
+        text.drain(..text.char_indices().nth(offset).ok_or_else(past_end)?.0);
+    }
+    let page = skillway::hosts::page(&text, PAGE_TOKENS);
+    if page.len() < text.len() {
+        let (name, next) = (json!(skill.offer.name), offset + page.chars().count());
+        text = format!("{page}\n[The instructions go on: call load_skill with name {name} and offset {next}.]");
+    }
+    let mut result = CallToolResult::success(vec![ContentBlock::text(text)]);
+    result.meta = Some(Object::from_iter([("skillway/skill".to_owned(), json!(skill.offer))]).into());
+    Ok(result)
 }
 
 pub fn briefing(skill: &LoadedSkill) -> String {

@@ -154,14 +154,7 @@ fn signature(skill: &Skill) -> String {
 }
 
 fn definition(skill: &Skill, name: &str, description: &str, format: IndexFormat) -> Value {
-    let schema = skill.contract.input_schema.as_ref().map(|schema| schema.for_callers());
-    let mut schema = schema.filter(Value::is_object).unwrap_or_else(|| json!({}));
-    // Both APIs insist on an object with properties, and refuse alternatives at the top. `run` checks those itself.
-    schema["type"] = json!("object");
-    if let Some(schema) = schema.as_object_mut() {
-        schema.entry("properties").or_insert_with(|| json!({}));
-        schema.retain(|key, _| !["oneOf", "anyOf", "allOf", "not", "enum"].contains(&key.as_str()));
-    }
+    let schema = crate::tool_schema(skill.contract.input_schema.as_ref().map(crate::flat_schema));
     match format {
         IndexFormat::Anthropic => json!({"name": name, "description": description, "input_schema": schema}),
         _ => json!({"type": "function", "function": {"name": name, "description": description, "parameters": schema}}),

@@ -10,7 +10,7 @@ pub use hint::{Hint, HookSettings, Loading, Refresh};
 pub use index::{IndexFormat, IndexOptions, IndexedSkill, PromptIndex};
 pub use listing::{HostListing, ListedSkill};
 pub use switches::{HIDDEN_FROM_MODEL, SetupFiles, Switches};
-pub use text::tokens;
+pub use text::{page, tokens};
 
 use skillway_engine::Caller;
 use skillway_router::{Entry, Router};

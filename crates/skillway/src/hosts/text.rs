@@ -14,6 +14,21 @@ pub fn tokens(text: &str) -> usize {
     text.chars().map(weight).sum::<usize>().div_ceil(4)
 }
 
+/// The start of a text, in at most `limit` tokens. Where it can, it ends with a line.
+pub fn page(text: &str, limit: usize) -> &str {
+    // No byte weighs more than a token.
+    if text.len() <= limit {
+        return text;
+    }
+    let mut used = 0;
+    let is_past = |character| {
+        used += weight(character);
+        used > 4 * limit
+    };
+    let Some(end) = text.find(is_past) else { return text };
+    &text[..text[..end].rfind('\n').filter(|&line| line > end / 2).map_or(end, |line| line + 1)]
+}
+
 /// Characters that a model reads but a person who reviews the skill does not see.
 fn is_invisible(character: char) -> bool {
     character.is_control()

@@ -53,3 +53,16 @@ fn namesakes_and_other_scripts_get_tool_names_of_their_own() {
     assert_eq!(tools, ["skill", "skill_2", &"x".repeat(64)]);
     assert!(user.run(&["prompt"]).stdout.contains(user.path("skills/b/天气").to_str().unwrap()));
 }
+
+#[test]
+fn a_tools_schema_has_its_references_written_out() {
+    let user = User::new();
+    let schema = json!({
+        "type": "object",
+        "properties": {"to": {"$ref": "#/$defs/city"}},
+        "$defs": {"city": {"type": "string"}},
+    });
+    user.skill("fly", "Books a flight.", &format!("run: {{command: [cat]}}\ninput_schema: {schema}"));
+    let shown = &user.json(&["prompt", "--format", "anthropic"])["tools"][0]["input_schema"];
+    assert_eq!((&shown["properties"]["to"], shown.get("$defs")), (&json!({"type": "string"}), None));
+}

@@ -125,9 +125,16 @@ impl Client {
         self.call("run_skill", json!({"name": name, "input": input}))
     }
 
+    /// What is said about the skill, with the text as `instructions`; or the error's envelope.
     #[track_caller]
     pub fn load(&mut self, name: &str) -> Value {
-        self.call("load_skill", json!({"name": name}))
+        let result = self.request("tools/call", json!({"name": "load_skill", "arguments": {"name": name}}));
+        if result["isError"] == true {
+            return result["structuredContent"].clone();
+        }
+        let mut skill = result["_meta"]["skillway/skill"].clone();
+        skill["instructions"] = result["content"][0]["text"].clone();
+        skill
     }
 
     /// The tools beyond the fixed ones.

@@ -33,7 +33,8 @@ fn disclosure_goes_from_candidates_to_one_body_to_one_file() {
         "parameters": {"type": "object", "properties": {"at": {"type": "string"}}},
     });
     assert_eq!(client.call("find_skills", json!({"request": "the weather"}))["candidates"], json!([offer]));
-    assert_eq!(client.load("weather")["files"], json!(["data.bin", "main.sh", "skillway.yaml", "notes/long.md"]));
+    let loaded = client.load("weather")["instructions"].to_string();
+    assert!(loaded.contains(": data.bin, main.sh, skillway.yaml, notes/long.md"), "{loaded}");
 
     let mut read = |path: &str, offset: &Value| {
         client.call("read_skill_file", json!({"name": "weather", "path": path, "offset": offset}))
@@ -141,7 +142,8 @@ fn resident_skills_are_tools_with_names_of_their_own() {
     let tools = json!(client.residents());
     let [style, clashing] = column(&tools, "name")[..] else { panic!("{tools}") };
     assert_eq!((style, clashing.len()), ("house-style", "run_skill-".len() + 8));
-    assert_eq!(client.call(style, json!({}))["instructions"], "Do House Style with: \n");
+    let loaded = client.request("tools/call", json!({"name": style}));
+    assert_eq!(loaded["content"][0]["text"], "Do House Style with: \n");
     assert_eq!(outcome(&client.call(clashing, json!({}))), "success");
     assert_eq!(client.request("tools/call", json!({"name": "demoted"}))["error"]["code"], -32602);
 }
@@ -174,4 +176,24 @@ fn an_agent_gets_instructions_even_when_a_model_could_follow_them() {
     assert!(client.load("notes").to_string().contains("Do notes with"));
     assert!(client.run("notes", json!({})).to_string().contains("Do notes with"));
     assert!(server.received().is_empty());
+}
+
+#[test]
+fn instructions_come_once_and_long_ones_in_pages() {
+    let user = User::new();
+    let lines: String = (0..9_000).map(|number| format!("第{number}步: go on\n")).collect();
+    let body = format!("{lines}{}\n", "7".repeat(50_000));
+    user.write("skills/long/SKILL.md", format!("---\nname: long\ndescription: Long.\n---\n{body}"));
+    let (mut client, mut read) = (Client::new(&user), String::new());
+    while read.len() < body.len() {
+        let arguments = json!({"name": "long", "offset": read.chars().count()});
+        let result = client.request("tools/call", json!({"name": "load_skill", "arguments": arguments}));
+        let text = result["content"][0]["text"].as_str().unwrap();
+        assert!(result.get("structuredContent").is_none() && skillway::hosts::tokens(text) < 21_000);
+        let (page, note) = text.split_once("\n[The instructions go on").unwrap_or((text, ""));
+        read += page;
+        assert_eq!(note.ends_with(&format!("offset {}.]", read.chars().count())), read.len() < body.len());
+    }
+    assert!(read == body);
+    assert_eq!(outcome(&client.call("load_skill", json!({"name": "long", "offset": 1 << 20}))), "invalid_request");
 }
