@@ -50,15 +50,18 @@ impl Runtime {
 
     /// Charges a call to its caller's key. Gives the reason when the key cannot pay, and then charges nothing.
     pub(crate) async fn charge(&self, caller: &Caller, call: &Call) -> Result<Option<Problem>> {
+        let cost = call.skill.contract().cost.unwrap_or(Key::DEFAULT_COST);
+        self.charge_for(caller, call.skill.name(), cost).await
+    }
+
+    pub(crate) async fn charge_for(&self, caller: &Caller, what: &str, cost: f64) -> Result<Option<Problem>> {
         let Some(id) = &caller.key else { return Ok(None) };
         let (store, now, name) = (self.store().await?, Timestamp::now(), &caller.context.caller);
         let Some(key) = store.key(id, now).await?.filter(|key| key.revoked_at.is_none()) else {
             return Ok(Some(Problem::new(Code::PermissionDenied, format!("the key `{name}` has been revoked"))));
         };
-        let cost = call.skill.contract().cost.unwrap_or(Key::DEFAULT_COST);
         if let Some((quota, wait)) = key.terms.quota.zip(store.take_quota(&key, cost, now).await?) {
-            let skill = call.skill.name();
-            let message = format!("`{skill}` costs {cost}, and the key `{name}` has less left of its quota of {quota}");
+            let message = format!("`{what}` costs {cost}, and the key `{name}` has less left of its quota of {quota}");
             return Ok(Some(Problem::new(Code::QuotaExceeded, message).retry_after(wait)));
         }
         // The request itself has counted as one.

@@ -22,6 +22,8 @@ pub struct ServeLimits {
     pub max_requests: NonZeroU32,
     /// Runs that are under way or queued at once.
     pub max_runs: NonZeroU32,
+    /// MCP sessions that one key may hold.
+    pub max_sessions: NonZeroU32,
     /// For a request's head, for its body, and for a client that does not read.
     pub client_timeout: Duration,
     /// How long runs may go on after SIGTERM.
@@ -35,6 +37,7 @@ impl Default for ServeLimits {
             max_body_bytes: count(2 << 20),
             max_requests: count(512),
             max_runs: count(256),
+            max_sessions: count(512),
             client_timeout: Duration::from_secs(30),
             drain_timeout: Duration::from_secs(30),
         }

@@ -26,8 +26,8 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 pub use self::admin::NewKey;
 pub use self::listen::Listener;
-use self::reply::Refusal;
-use crate::mcp::{self, Frontage};
+pub use self::reply::Refusal;
+use crate::mcp::{self, Frontage, Sessions};
 
 #[derive(Clone)]
 struct Server {
@@ -49,10 +49,12 @@ impl Server {
     fn routes(&self) -> (Router, impl FnOnce() + use<>) {
         let (server, runs) = (self.clone(), self.runs.clone());
         let publish = Box::new(move |envelope| public::envelope(&server, envelope));
-        let mcp =
-            mcp::http_service(self.runtime.clone(), Frontage { publish, take_slot: Box::new(move || runs.take()) });
+        let frontage = Frontage { publish, take_slot: Box::new(move || runs.take()) };
+        let sessions = Sessions::new(self.limits.max_sessions.get());
+        let mcp = mcp::http_service(self.runtime.clone(), frontage, &sessions);
         let streams = mcp.config.cancellation_token.clone();
-        let mcp = any_service(mcp).layer(middleware::from_fn_with_state(Role::Call, gate::require_role));
+        let mcp = any_service(mcp).layer(middleware::from_fn_with_state(sessions, Sessions::guard));
+        let mcp = mcp.layer(middleware::from_fn_with_state(Role::Call, gate::require_role));
 
         let keyed = operations::all().into_iter().fold(Router::new(), |router, operation| operation.add_to(router));
         let keyed = keyed

@@ -5,6 +5,7 @@ mod forms;
 mod handler;
 mod prompts;
 mod resources;
+mod sessions;
 mod tools;
 
 use std::sync::Arc;
@@ -22,6 +23,8 @@ use skillway::{Caller, Code, Envelope, Problem, Result, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{OwnedSemaphorePermit, watch};
 use uuid::Uuid;
+
+pub use self::sessions::Sessions;
 
 const TASK_WINDOW: skillway::skill::Duration = skillway::skill::Duration::from_secs(300);
 /// How long runs get, once the client has gone, to record that they were cancelled.
@@ -104,7 +107,7 @@ impl Server {
         let request = extensions.get::<Parts>();
         let caller = request.and_then(|request| request.extensions.get::<Caller>());
         let caller = caller.ok_or_else(|| ErrorData::invalid_request("the request is not authenticated", None))?;
-        let session = request.and_then(|request| request.headers.get("mcp-session-id")?.to_str().ok());
+        let session = request.and_then(|request| sessions::session_id(&request.headers));
         // The journal may be read by others, and a session's id is a secret.
         Ok(as_model(caller.clone(), &skillway::skill::marked_name("mcp", session.unwrap_or_default())))
     }
@@ -140,7 +143,11 @@ pub async fn serve_stdio(runtime: Runtime, agent: Caller, person: Caller) -> Res
 }
 
 /// The service for `/mcp`. Each request must have its authenticated [`Caller`] among its extensions.
-pub fn http_service(runtime: Runtime, frontage: Frontage) -> StreamableHttpService<Server, LocalSessionManager> {
+pub fn http_service(
+    runtime: Runtime,
+    frontage: Frontage,
+    sessions: &Sessions,
+) -> StreamableHttpService<Server, LocalSessionManager> {
     let server = Server::new(runtime, Side::Http(frontage));
     // Any name may lead to this server: it is the key that keeps a rebound web page out.
     let config = StreamableHttpServerConfig::default().disable_allowed_hosts().with_allowed_origins([
@@ -148,5 +155,5 @@ pub fn http_service(runtime: Runtime, frontage: Frontage) -> StreamableHttpServi
         "http://127.0.0.1:*",
         "http://[::1]:*",
     ]);
-    StreamableHttpService::new(move || Ok(server.clone()), Arc::default(), config)
+    StreamableHttpService::new(move || Ok(server.clone()), Arc::clone(&sessions.manager), config)
 }

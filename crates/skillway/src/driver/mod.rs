@@ -313,7 +313,7 @@ impl Driver {
         let Some((model, unworded)) = runtime.wording(&self.run) else { return Ok(()) };
         // What has happened must be on disk while the model thinks.
         self.flush(Status::Running, None).await?;
-        let events = cancel.run_until_cancelled(runtime.word_reply(model, unworded)).await;
+        let events = cancel.run_until_cancelled(runtime.word_reply(&self.context.caller, model, unworded)).await;
         events.into_iter().flatten().for_each(|event| self.record(event));
         Ok(())
     }

@@ -39,7 +39,9 @@ impl Runtime {
                 reply.json().filter(|said| said.is_object()).ok_or("gave no parameters in the form asked for")?;
             Ok(extraction.review(&said, |input| check_input(contract, input, &caller.context)))
         };
-        let Some(first) = self.consult((model, Job::Extract), &mut chat, events, review).await else { return binding };
+        let Some(first) = self.consult(caller, (model, Job::Extract), &mut chat, events, review).await else {
+            return binding;
+        };
         if first.complaints.is_empty() {
             return first.binding;
         }
@@ -47,7 +49,7 @@ impl Runtime {
             "{}\nAnswer again for every field. Give null where the request has no value that fits.",
             first.complaints.join("\n")
         ));
-        let Some(repaired) = self.consult((model, Job::Extract), &mut chat, events, review).await else {
+        let Some(repaired) = self.consult(caller, (model, Job::Extract), &mut chat, events, review).await else {
             return first.binding;
         };
         if !repaired.complaints.is_empty() {

@@ -71,7 +71,7 @@ impl Runtime {
         let question = json!({"skills": cards, "request": request});
         let mut chat = Chat::new(BRIEF, question.to_string()).answered_as(verdict::schema(&labels));
         let read = |reply: Reply| verdict::read(reply.json().unwrap_or_default(), &labels, request);
-        Ok(self.consult((model, Job::Judge), &mut chat, events, read).await)
+        Ok(self.consult(caller, (model, Job::Judge), &mut chat, events, read).await)
     }
 
     fn card(&self, label: &str, skill: &Skill) -> Value {

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use skillway_engine::{Caller, Event, Job};
+use skillway_engine::{Caller, Event, Job, Key};
 use skillway_exec::{Chat, Model, Reply};
 use skillway_skill::{Code, Contract, Problem, Skill};
 
@@ -64,6 +64,7 @@ impl Runtime {
     /// What `read` makes of the model's next reply. With no usable reply, warns and gives `None`.
     pub(crate) async fn consult<T>(
         &self,
+        caller: &Caller,
         (model, job): (&Model, Job),
         chat: &mut Chat,
         events: &mut Vec<Event>,
@@ -72,6 +73,13 @@ impl Runtime {
         let models = &self.0.models;
         if models.down_since().get(&model.name).is_some_and(|since| since.elapsed() < REST) {
             self.warn(&format!("the model `{}` was down a moment ago; going on without it", model.name));
+            return None;
+        }
+        // A reply is part of a call that has been paid for. The other jobs may lead to no call at all.
+        if job != Job::Reply
+            && let Some(unpaid) = self.charge_for(caller, job.as_str(), Key::DEFAULT_COST).await.unwrap_or_else(Some)
+        {
+            self.warn(&format!("{unpaid}; going on without the model `{}`", model.name));
             return None;
         }
         // Advice must leave the request most of its time.

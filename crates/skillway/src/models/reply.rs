@@ -1,7 +1,7 @@
 //! Lets a model word a result that has no `reply` template, or answer when no skill did.
 
 use serde_json::json;
-use skillway_engine::{Event, Job, Run, Unworded};
+use skillway_engine::{Caller, Event, Job, Run, Unworded};
 use skillway_exec::{Chat, Model};
 
 use super::{LONGEST_REQUEST, clip};
@@ -28,7 +28,12 @@ impl Runtime {
         is_allowed.then_some((model, unworded))
     }
 
-    pub(crate) async fn word_reply(&self, model: &Model, Unworded { job, request, results }: Unworded) -> Vec<Event> {
+    pub(crate) async fn word_reply(
+        &self,
+        caller: &Caller,
+        model: &Model,
+        Unworded { job, request, results }: Unworded,
+    ) -> Vec<Event> {
         let mut events = Vec::new();
         let request = clip(&request, LONGEST_REQUEST);
         let degraded = job == Job::Answer;
@@ -40,7 +45,7 @@ impl Runtime {
                 format!("Request: {request}\nResults: {}", clip(&json!(results).to_string(), LONGEST_RESULTS)),
             )
         };
-        if let Some(text) = self.consult((model, job), &mut chat, &mut events, |reply| Ok(reply.text)).await {
+        if let Some(text) = self.consult(caller, (model, job), &mut chat, &mut events, |reply| Ok(reply.text)).await {
             let text = match (degraded, skillway_bind::is_chinese(&request)) {
                 (false, _) => text,
                 (true, false) => {

@@ -117,3 +117,25 @@ fn python_without_a_handshake() {
 fn typescript_with_a_handshake() {
     story(Language::TypeScript, "2025-11-25");
 }
+
+#[test]
+fn a_key_holds_only_so_many_sessions_and_only_its_own() {
+    let user = User::new();
+    user.config("serve.max_sessions = 2");
+    let server = Server::start(&user);
+    let [one, other] = ["one", "other"].map(|name| {
+        let client = server.new_client(&user, &[name]).with("Content-Type", "application/json");
+        client.with("Accept", "application/json, text/event-stream")
+    });
+    let about =
+        json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "a", "version": "1"}});
+    let hello = json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": about});
+    let opened = [&one, &one, &one, &other].map(|client| client.post("/mcp", hello.clone()));
+    assert_eq!(opened.each_ref().map(|reply| reply.status), [200, 200, 429, 200]);
+
+    let id = opened[0].header("mcp-session-id").unwrap();
+    assert_eq!(other.with("Mcp-Session-Id", id).send("DELETE /mcp", "").status, 404);
+    assert_eq!(one.post("/mcp", hello.clone()).status, 429);
+    assert!(one.with("Mcp-Session-Id", id).send("DELETE /mcp", "").status < 300);
+    assert_eq!(one.post("/mcp", hello).status, 200);
+}

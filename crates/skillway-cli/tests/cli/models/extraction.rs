@@ -89,3 +89,14 @@ fn a_sensitive_value_that_a_model_read_stays_out_of_the_journal() {
     );
     assert!(!user.state_holds("swordfish"));
 }
+
+#[test]
+fn a_key_pays_for_each_model_call_and_goes_without_once_it_cannot() {
+    let model = Server::start([cites("dish", "lentil soup", json!("lentil soup"))]);
+    let user = cook(&model);
+    let server = crate::http::server::Server::start(&user);
+    let client = server.new_client(&user, &["app", "--quota", "2/day"]);
+    let plan = || client.post("/v1/plan", json!({"request": "make lentil soup", "skill": "cook"})).body;
+    let missing = [plan(), plan(), plan()].map(|plan| plan["steps"][0]["missing"].clone());
+    assert_eq!((missing, model.received().len()), ([json!([]), json!([]), json!(["dish"])], 2));
+}
