@@ -5,7 +5,7 @@ use std::fmt::Display;
 use serde::Serialize;
 use skillway_encoder::{ENGLISH, Hub, MULTILINGUAL};
 use skillway_engine::{Access, Caller};
-use skillway_exec::{Capabilities, SecretSource, find_program};
+use skillway_exec::{Capabilities, Model, SecretSource, find_program};
 use skillway_skill::{Result, Severity, Skill};
 
 use crate::{Config, Options, Runtime, state};
@@ -74,6 +74,7 @@ pub async fn diagnose(options: Options) -> Diagnosis {
     if let Some(runtime) = open(options, &mut found) {
         check_config(&runtime, &mut found);
         check_models(runtime.config(), &mut found);
+        check_language_models(runtime.config(), &mut found);
         check_library(&runtime, &mut found).await;
         check_grants(&runtime, &mut found).await;
     }
@@ -151,6 +152,17 @@ fn check_models(config: &Config, found: &mut Findings) {
                 let fix = format!("The first request that needs it downloads it. Offline, set `{name}` to its folder.");
                 found.warn(name, "not downloaded yet", fix);
             }
+        }
+    }
+}
+
+fn check_language_models(config: &Config, found: &mut Findings) {
+    for (entry, settings) in &config.models {
+        let name = format!("models.{entry}");
+        match Model::new(entry.clone(), settings.clone()).check() {
+            Ok(origin) => found.ok(&name, format!("`{}` at {origin}, which was not contacted", settings.model)),
+            // The variable is not named, since people paste the key itself there.
+            Err(problem) => found.warn(&name, problem, "Set the variable. `api_key_env` takes its name, not the key."),
         }
     }
 }

@@ -122,6 +122,13 @@ impl Model {
         ServiceTarget { endpoint: Endpoint::from_owned(address), auth, model }
     }
 
+    /// Where it would be called, without what a URL may hide a key in; or why it cannot be. Nothing is sent.
+    pub fn check(&self) -> Result<String> {
+        self.key().map_err(|problem| self.describe(problem))?;
+        let url = reqwest::Url::parse(self.settings.address());
+        Ok(url.map(|url| url.origin().ascii_serialization()).unwrap_or_default())
+    }
+
     fn key(&self) -> Result<Option<String>> {
         let Some(variable) = &self.settings.api_key_env else { return Ok(None) };
         let key = std::env::var(variable).ok().map(|key| key.trim().to_owned()).filter(|key| !key.is_empty());

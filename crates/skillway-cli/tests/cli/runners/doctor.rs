@@ -19,3 +19,16 @@ fn doctor_names_what_is_wrong_and_how_to_mend_it() {
     assert!(trouble("config").unwrap().contains("mcp_servers.empty"));
     assert_eq!(user.run(&["doctor"]).status, 1);
 }
+
+#[test]
+fn doctor_checks_each_models_key_and_shows_none() {
+    let user = User::new();
+    let entry = "provider = 'openai'\nmodel = 'm'\nbase_url = 'http://me:s3cret@127.0.0.1:1/v1?key=s3cret'";
+    user.config(&format!("[models.default]\n{entry}\n[models.judge]\n{entry}\napi_key_env = 'sk-s3cret'"));
+    let report = user.json(&["doctor"]);
+    let status = |name: &str| {
+        report["checks"].as_array().unwrap().iter().find(|check| check["name"] == name).unwrap()["status"].clone()
+    };
+    assert_eq!([status("models.default"), status("models.judge")], ["ok", "warning"]);
+    assert!(!report.to_string().contains("s3cret"), "{report}");
+}
