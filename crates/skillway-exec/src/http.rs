@@ -1,5 +1,6 @@
 //! Sends an `http` call's request, to granted hosts only.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::{Mutex, PoisonError};
@@ -11,6 +12,7 @@ use skillway_engine::{Admitted, Cause, Failure, HttpRequest};
 use skillway_sandbox::{HostError, resolve_host};
 use skillway_skill::contract::Run;
 use skillway_skill::{Code, Problem};
+use tower::util::MapResponseLayer;
 
 use crate::client::{client_builder, root_cause};
 use crate::secrets::Secrets;
@@ -20,6 +22,11 @@ const MOST_REDIRECTS: usize = 10;
 const MOST_CLIENTS: usize = 64;
 /// Any other header may be a credential, so only these follow a redirect to another origin.
 const HARMLESS: [HeaderName; 4] = [header::ACCEPT, header::ACCEPT_LANGUAGE, header::CONTENT_TYPE, header::USER_AGENT];
+
+tokio::task_local! {
+    /// Whether the request at hand has a connection. Until it has, not a byte of it has been sent.
+    static CONNECTED: Cell<bool>;
+}
 
 struct Exchange {
     method: Method,
@@ -49,12 +56,11 @@ pub(crate) async fn run(
         let answer = exchange.follow(call).await?;
         response::read(answer, runners.limits.output_mb, contract, &secrets.redactor()).await
     };
-    let result = attempt.bounded("the request", answer).await.unwrap_or_else(|stop| Err(broke(stop)));
+    let stopped =
+        |stop| Err(Failure::new(if CONNECTED.with(Cell::get) { Cause::Broke } else { Cause::NotReached }, stop));
+    let bounded = async { attempt.bounded("the request", answer).await.unwrap_or_else(stopped) };
+    let result = CONNECTED.scope(Cell::new(false), bounded).await;
     result.map_err(|failure| if exchange.acted { Failure { cause: Cause::Broke, ..failure } } else { failure })
-}
-
-fn broke(problem: Problem) -> Failure {
-    Failure::new(Cause::Broke, problem)
 }
 
 fn web_address(parsed: Option<Url>) -> Option<Url> {
@@ -108,6 +114,7 @@ impl Exchange {
     }
 
     async fn send(&self, call: &Admitted) -> Result<Response, Failure> {
+        CONNECTED.with(|connected| connected.set(false));
         let host = self.url.host_str().unwrap_or_default();
         let port = self.url.port_or_known_default().unwrap_or_default();
         let addresses = resolve_host(&policy::host_rules(call.access())?, host, port).await;
@@ -153,6 +160,11 @@ fn pinned_client(url: &Url, mut addresses: Vec<SocketAddr>) -> Result<Client, Pr
     if url.scheme() == "http" {
         builder = builder.tls_certs_only([]);
     }
+    // With no pool, a connection is made by the task that asked for it.
+    builder = builder.connector_layer(MapResponseLayer::new(|connection| {
+        CONNECTED.with(|connected| connected.set(true));
+        connection
+    }));
     let builder = builder.no_proxy().redirect(redirect::Policy::none()).retry(reqwest::retry::never());
     let client = (builder.pool_max_idle_per_host(0).build()).map_err(|error| {
         Problem::new(Code::MissingDependency, format!("HTTPS cannot start: {}", root_cause(&error)))

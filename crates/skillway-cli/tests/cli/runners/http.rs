@@ -138,3 +138,11 @@ fn any_value_arrives_as_one_segment_and_one_parameter() {
         assert_eq!(path.split('/').collect::<Vec<_>>(), ["", "a", &query[2..], "z"]);
     }
 }
+
+#[test]
+fn a_write_that_timed_out_while_connecting_did_not_happen() {
+    let never_shakes_hands = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let host = never_shakes_hands.local_addr().unwrap().to_string();
+    let user = caller(&[&host], json!({"url": format!("https://{host}/"), "json": {}}), "timeout: 300ms");
+    assert_eq!(outcome(&confirmed(&user, json!({}))), "timeout");
+}
