@@ -113,12 +113,15 @@ struct ReadResult {
 }
 
 fn decode<T: DeserializeOwned>(mut arguments: Object) -> Result<T> {
-    // Some clients send every argument as JSON text.
+    // Some clients send every argument as JSON text, and models fill in optional ones with empty text.
     for key in ["args", "offset"] {
-        if let Some(parsed) = arguments.get(key).and_then(|given| serde_json::from_str(given.as_str()?).ok()) {
+        let parse = |text: &str| if text.is_empty() { Some(Value::Null) } else { serde_json::from_str(text).ok() };
+        if let Some(parsed) = arguments.get(key).and_then(Value::as_str).and_then(parse) {
             arguments.insert(key.to_owned(), parsed);
         }
     }
+    let words = arguments.get_mut("args").and_then(Value::as_array_mut).into_iter().flatten();
+    words.filter(|word| word.is_number()).for_each(|number| *number = number.to_string().into());
     serde_json::from_value(arguments.into())
         .map_err(|error| Problem::new(Code::InvalidRequest, format!("wrong arguments: {error}")))
 }
@@ -246,7 +249,9 @@ fn loaded(skill: &LoadedSkill, offset: usize) -> Result<CallToolResult> {
 }
 
 pub fn briefing(skill: &LoadedSkill) -> String {
-    let (mut text, name) = (skill.instructions.clone(), json!(skill.offer.name));
+    // Model providers refuse an empty text.
+    let body = if skill.instructions.trim().is_empty() { &skill.offer.description } else { &skill.instructions };
+    let (mut text, name) = (body.clone(), json!(skill.offer.name));
     if skill.offer.executable {
         text += &format!("\n\nRun it with run_skill, name {name}.");
         text.extend(skill.offer.parameters.iter().map(|schema| format!(" Its input: {schema}")));

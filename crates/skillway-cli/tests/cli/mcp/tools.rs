@@ -197,3 +197,16 @@ fn instructions_come_once_and_long_ones_in_pages() {
     assert!(read == body);
     assert_eq!(outcome(&client.call("load_skill", json!({"name": "long", "offset": 1 << 20}))), "invalid_request");
 }
+
+#[test]
+fn arguments_are_taken_as_models_send_them() {
+    let user = User::new();
+    user.write("skills/bare/SKILL.md", "---\nname: bare\ndescription: Only this.\n---\n");
+    user.write("skills/bare/say.sh", "echo \"$@\"");
+    let mut client = Client::new(&user);
+    for (args, said) in [(json!(["--pages", 3]), "--pages 3\n"), (json!("[\"a\", 1]"), "a 1\n"), (json!(""), "\n")] {
+        let ran = client.call("run_script", json!({"name": "bare", "script": "say.sh", "args": args}));
+        assert_eq!(ran["data"]["stdout"], said, "{ran}");
+    }
+    assert!(client.load("bare")["instructions"].as_str().unwrap().starts_with("Only this."));
+}
