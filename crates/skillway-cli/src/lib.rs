@@ -3,5 +3,6 @@
 mod cli;
 mod http;
 pub mod mcp;
+mod report_page;
 
 pub use cli::main;

@@ -38,6 +38,7 @@ pub use caller::{Caller, Context};
 pub use envelope::{Envelope, Status};
 pub use event::{Entry, Event, Origin, Question};
 pub use key::{Allowance, Key, KeyTerms, Role};
+pub use machine::{CallUsage, Routing, SURE_MATCH, Service, Usage};
 pub use machine::{Command, Kept, Run, StepState, StepView, Unworded, Wait};
 pub use model::{Job, ModelCall};
 pub use outcome::{Cause, Failure, Instructions, Outcome, Success};

@@ -12,6 +12,7 @@
 //! # Ok::<(), skillway_skill::Problem>(())
 //! ```
 
+mod cluster;
 mod compound;
 mod decide;
 mod direct;
@@ -25,6 +26,7 @@ mod route;
 mod router;
 mod text;
 
+pub use cluster::{Clusters, Group};
 pub use compound::Part;
 pub use index::Entry;
 pub use options::{Event, Filter, Lesson, Observer, RouteOptions, RouterOptions, Settings, Stage, Wait};

@@ -106,3 +106,47 @@ CREATE TABLE idempotency (
     PRIMARY KEY (caller, token)
 );
 CREATE INDEX idempotency_by_age ON idempotency (at);
+
+-- An index of the journal for reports, written whenever a run ends or waits. It holds no request, parameter or result.
+CREATE TABLE calls (
+    run_id TEXT NOT NULL,
+    place BIGINT NOT NULL,
+    -- When the run began.
+    at BIGINT NOT NULL,
+    -- A hash of the caller and its task.
+    session TEXT NOT NULL,
+    skill TEXT NOT NULL,
+    version TEXT,
+    direct BIGINT NOT NULL,
+    succeeded BIGINT NOT NULL,
+    -- Set when it failed.
+    error_code TEXT,
+    bad_input BIGINT NOT NULL,
+    troubled BIGINT NOT NULL,
+    -- Microseconds, and their place on a logarithmic scale.
+    duration BIGINT,
+    duration_band BIGINT,
+    expected_duration BIGINT,
+    cost DOUBLE PRECISION NOT NULL,
+    tokens BIGINT NOT NULL,
+    PRIMARY KEY (run_id, place)
+);
+
+-- The same for `routed` events.
+CREATE TABLE routings (
+    run_id TEXT NOT NULL,
+    seq BIGINT NOT NULL,
+    at BIGINT NOT NULL,
+    service TEXT NOT NULL,
+    skill TEXT,
+    tie_first TEXT,
+    tie_second TEXT,
+    PRIMARY KEY (run_id, seq)
+);
+
+-- Runs whose result a person had to put right.
+CREATE TABLE corrections (
+    run_id TEXT PRIMARY KEY,
+    at BIGINT NOT NULL,
+    caller TEXT NOT NULL
+);

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use skillway_engine::{Entry, Status};
+use skillway_engine::{Entry, Status, Usage};
 use skillway_skill::{Code, Problem, Result};
 use sqlx::{AnyConnection, AssertSqlSafe, Connection, Executor};
 
@@ -59,6 +59,10 @@ pub struct Append<'a> {
     /// `None` leaves the run's row as it is.
     pub summary: Option<&'a RunSummary>,
     pub erasure: Option<&'a Erasure>,
+    /// What reports count, once the run ends or waits.
+    pub usage: Option<&'a Usage>,
+    /// The run may have waited before, so `usage` takes the place of what was stored then.
+    pub is_resumed: bool,
     pub durability: Durability,
 }
 
@@ -133,13 +137,23 @@ impl Store {
 
 async fn commit(connection: &mut AnyConnection, append: Append<'_>, bodies: Vec<String>) -> sqlx::Result<()> {
     // Every statement is a trip to the database, and a lone one needs no BEGIN and COMMIT.
-    if append.summary.is_none() && append.erasure.is_none() && bodies.len() <= ROWS_A_STATEMENT {
+    if append.summary.is_none()
+        && append.erasure.is_none()
+        && append.usage.is_none()
+        && bodies.len() <= ROWS_A_STATEMENT
+    {
         return insert_events(connection, append, bodies).await;
     }
     let mut transaction = connection.begin().await?;
     insert_events(&mut transaction, append, bodies).await?;
     if let Some(run) = append.summary {
         index(&mut transaction, run).await?;
+    }
+    if let Some(usage) = append.usage {
+        if append.is_resumed {
+            crate::usage::clear(&mut transaction, append.id).await?;
+        }
+        crate::usage::index(&mut transaction, append.id, usage).await?;
     }
     if let Some(erasure) = append.erasure {
         erasure.apply(&mut transaction, append.id).await?;

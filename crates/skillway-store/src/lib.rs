@@ -10,6 +10,8 @@ mod idempotency;
 mod journal;
 mod keys;
 mod open_runs;
+mod tallies;
+mod usage;
 
 pub use cache::Cached;
 pub use erasure::Erasure;
@@ -19,6 +21,7 @@ use jiff::Timestamp;
 pub use journal::{Append, Durability, RunFilter, RunSummary};
 use skillway_skill::{Code, Problem, Result};
 use sqlx::AnyPool;
+pub use tallies::{CallTally, DirectCall, DurationBand, Release, RequestSample};
 
 /// Cheap to clone.
 #[derive(Clone, Debug)]

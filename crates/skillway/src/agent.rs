@@ -155,15 +155,17 @@ impl Runtime {
     /// The skills that an agent always has before it. None gets an alias that is `taken`.
     pub async fn residents(&self, caller: &Caller, taken: &[&str]) -> Result<Residents> {
         let router = self.router_within(INDEX_PATIENCE).await?;
-        let overrides = &self.0.config.overrides;
-        let is_resident = |entry: &Entry<'_>| {
-            let set = overrides.get(entry.id()).or_else(|| overrides.get(entry.name()));
-            set.and_then(|set| set.resident).unwrap_or(entry.is_resident()) && self.is_offered(caller, entry)
-        };
+        let is_resident = |entry: &Entry<'_>| self.is_resident(entry) && self.is_offered(caller, entry);
         let entries: Vec<Entry<'_>> = router.entries().filter(is_resident).collect();
         let describe = |(alias, entry): (Alias, &Entry<'_>)| Ok((alias, self.offer(&router, caller, &entry.load()?)));
         let skills = aliases(&entries, taken).into_iter().zip(&entries).map(describe).collect::<Result<_>>()?;
         Ok(Residents { skills, is_complete: !router.is_behind() })
+    }
+
+    pub(crate) fn is_resident(&self, entry: &Entry<'_>) -> bool {
+        let overrides = &self.0.config.overrides;
+        let set = overrides.get(entry.id()).or_else(|| overrides.get(entry.name()));
+        set.and_then(|set| set.resident).unwrap_or(entry.is_resident())
     }
 
     /// The manual-only skills that a person may pick for this caller.

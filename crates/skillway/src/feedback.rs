@@ -67,6 +67,17 @@ impl Runtime {
         Ok(added)
     }
 
+    /// Notes that a person had to put a run's result right, or takes that back. Reports count it; routing does not.
+    pub async fn mark_corrected(&self, caller: &Caller, id: &str, corrected: bool) -> Result<()> {
+        if self.recorded(caller, id).await?.0.headline().is_none() {
+            return Err(Problem::new(
+                Code::InvalidRequest,
+                format!("run `{id}` called no skill, so none was corrected"),
+            ));
+        }
+        self.store().await?.set_corrected(id, caller.name(), corrected).await
+    }
+
     /// Oldest first. A caller that may read only its own runs sees only its own feedback.
     pub async fn feedback(&self, caller: &Caller) -> Result<Vec<Feedback>> {
         let mut feedback = self.store().await?.feedback().await?;

@@ -34,6 +34,7 @@ mod planning;
 mod pool;
 mod portable;
 mod reload;
+pub mod report;
 mod routing;
 mod runtime;
 mod scripts;

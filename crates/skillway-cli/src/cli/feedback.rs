@@ -9,7 +9,7 @@ use super::terminal::{bold, clip, dim, table};
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("subject").args(["run", "request"]).requires("verdict")))]
-#[command(group(ArgGroup::new("verdict").args(["skill", "none"]).requires("subject")))]
+#[command(group(ArgGroup::new("verdict").args(["skill", "none", "corrected", "not_corrected"]).multiple(true).requires("subject")))]
 pub struct Feedback {
     /// The run whose request this is about
     #[arg(value_name = "ID")]
@@ -21,8 +21,14 @@ pub struct Feedback {
     #[arg(long, value_name = "NAME")]
     skill: Option<String>,
     /// No skill should take it
-    #[arg(long)]
+    #[arg(long, conflicts_with = "skill")]
     none: bool,
+    /// The run's result had to be put right; `report` counts these
+    #[arg(long, conflicts_with = "request")]
+    corrected: bool,
+    /// Take back --corrected
+    #[arg(long, conflicts_with_all = ["request", "corrected"])]
+    not_corrected: bool,
     /// List all feedback, oldest first; also what no arguments do
     #[arg(long, conflicts_with_all = ["subject", "undo"])]
     list: bool,
@@ -39,6 +45,14 @@ struct Listing {
 impl Feedback {
     pub async fn run(self, session: &Session) -> Result<u8> {
         let (runtime, caller) = (session.runtime()?, session.caller());
+        if let Some(id) = self.run.as_ref().filter(|_| self.corrected || self.not_corrected) {
+            runtime.mark_corrected(&caller, id, self.corrected).await?;
+            if self.skill.is_none() && !self.none {
+                let text = if self.corrected { "Noted as corrected." } else { "No longer noted as corrected." };
+                session.print(&serde_json::json!({ "trace_id": id, "corrected": self.corrected }), |_| text.to_owned());
+                return Ok(0);
+            }
+        }
         if let Some(subject) = self.run.map(Subject::Run).or(self.request.map(Subject::Request)) {
             let added = runtime.teach(&caller, subject, self.skill.as_deref()).await?;
             session.print(&added, |one| {

@@ -20,6 +20,7 @@ mod new;
 mod plan;
 mod progress;
 mod prompt;
+mod report;
 mod route;
 mod run;
 mod runs;
@@ -66,7 +67,7 @@ enum Command {
     Show(list::Show),
     /// Say which skills fit a request, and why
     Route(route::Route),
-    /// Teach the router which skill a request is for; list or undo what it was taught
+    /// Teach the router which skill a request is for, or note that a result had to be corrected
     Feedback(feedback::Feedback),
     /// Measure routing on requests whose right skill is known
     Eval(eval::Eval),
@@ -108,6 +109,8 @@ enum Command {
     Export(export::Export),
     /// Print the JSON Schema of skillway.yaml, for editors
     Schema,
+    /// Show how the skills are doing, and which to fix, write or retire
+    Report(report::Report),
     /// Serve the skills over HTTP
     Serve(serve::Serve),
     /// Make, list and revoke keys for `serve`
@@ -149,6 +152,7 @@ impl Command {
             Self::Test(test) => test.run(session).await,
             Self::Export(export) => export.run(session).await,
             Self::Schema => new::schema(),
+            Self::Report(report) => report.run(session).await,
             Self::Serve(serve) => serve.run(session).await,
             Self::Keys(keys) => keys.run(session).await,
             Self::Mcp(mcp) => mcp.run(session).await,

@@ -193,6 +193,13 @@ impl Server {
         if let Some(next) = next {
             shown["next"] = next.into();
         }
+        if envelope.status == Status::Success
+            && let Some(skill) = &envelope.skill
+            && let usual = self.runtime().usually_next(caller, skill).await
+            && !usual.is_empty()
+        {
+            shown["usually_next"] = usual.into();
+        }
         let has_failed = envelope.status == Status::Error;
         Ok(if has_failed { CallToolResult::structured_error(shown) } else { CallToolResult::structured(shown) }.into())
     }

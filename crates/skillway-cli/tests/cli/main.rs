@@ -19,6 +19,7 @@ mod mcp;
 mod models;
 mod permissions;
 mod plans;
+mod report;
 mod routing;
 mod routing_accuracy;
 mod run;

@@ -10,6 +10,7 @@ mod kept;
 mod node;
 mod reply;
 mod step_spans;
+mod usage;
 mod variables;
 mod view;
 
@@ -23,6 +24,7 @@ pub use self::kept::Kept;
 pub use self::node::Wait;
 use self::node::{Group, Node, NodeId, Phase, ROOT};
 pub use self::reply::Unworded;
+pub use self::usage::{CallUsage, Routing, SURE_MATCH, Service, Usage};
 pub use self::view::{StepState, StepView};
 use crate::{Bundle, Call, Entry, Event, Origin};
 
@@ -71,6 +73,7 @@ pub struct Run {
     /// What a model worded, and whether it stands in for a result.
     reply: Option<(String, bool)>,
     ended: bool,
+    meter: usage::RunMeter,
     kept: Option<Box<Kept>>,
 }
 
@@ -91,6 +94,7 @@ impl Run {
             cancelled_by: None,
             reply: None,
             ended: false,
+            meter: Default::default(),
             kept: None,
         }
     }
@@ -109,6 +113,7 @@ impl Run {
 
     pub fn apply(&mut self, entry: &Entry) -> Vec<Command> {
         let previous = std::mem::replace(&mut self.now, entry.at);
+        self.measure(&entry.event);
         match &entry.event {
             Event::Requested(_) | Event::Routed { .. } | Event::ModelCalled(_) | Event::ToolFinished { .. } => {}
             Event::Replied { text, degraded } => self.reply = Some((text.clone(), *degraded)),

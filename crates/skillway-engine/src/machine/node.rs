@@ -110,6 +110,7 @@ pub(super) struct Node {
     pub in_doubt: bool,
     /// It, or a node under it, made or may have made a write.
     pub wrote: bool,
+    pub meter: super::usage::Meter,
 }
 
 impl Node {
@@ -147,6 +148,7 @@ impl Node {
             uncertain: false,
             in_doubt: false,
             wrote: false,
+            meter: Default::default(),
         }
     }
 

@@ -111,6 +111,7 @@ pub(crate) struct Driver {
     waiters: Vec<oneshot::Sender<()>>,
     started_at: Timestamp,
     wrote: bool,
+    is_resumed: bool,
     _lock: Lock,
 }
 
@@ -118,7 +119,7 @@ impl Driver {
     pub fn begin(runtime: &Runtime, store: &Store, requested: Entry, id: String, lock: Lock) -> Result<Self> {
         let journal = vec![requested];
         let driver = Self::resume(runtime, store, Run::replay(id, &journal)?, journal.clone(), lock);
-        Ok(Self { unwritten: journal, written: 0, ..driver })
+        Ok(Self { unwritten: journal, written: 0, is_resumed: false, ..driver })
     }
 
     pub fn resume(runtime: &Runtime, store: &Store, run: Run, journal: Vec<Entry>, lock: Lock) -> Self {
@@ -139,6 +140,7 @@ impl Driver {
             wrote: journal.iter().any(|entry| {
                 matches!(entry.event, Event::Started { writes: true, .. } | Event::ToolStarted { writes: true, .. })
             }),
+            is_resumed: true,
             _lock: lock,
         }
     }
@@ -299,7 +301,12 @@ impl Driver {
         });
         let summary = (!is_stored).then(|| &*self.summary.insert(summary));
         let (id, written, entries) = (self.run.id(), self.written, &self.unwritten[..]);
-        self.context.store.append(Append { id, written, entries, summary, erasure, durability }).await?;
+        let usage = (status != Status::Running).then(|| self.run.usage());
+        let (usage, is_resumed) = (usage.as_ref(), self.is_resumed);
+        self.context
+            .store
+            .append(Append { id, written, entries, summary, erasure, usage, is_resumed, durability })
+            .await?;
         self.written += std::mem::take(&mut self.unwritten).len();
         for waiter in self.waiters.drain(..) {
             // Whoever asked may have stopped waiting.

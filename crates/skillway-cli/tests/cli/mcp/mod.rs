@@ -1,6 +1,6 @@
 //! The MCP server, on the wire and through the official clients.
 
-mod client;
+pub(crate) mod client;
 mod clients;
 mod http;
 mod pool;
