@@ -1,6 +1,7 @@
 //! The interfaces of the `skillway` binary. Each decodes a request, calls the `Runtime` and renders its answer.
 
 mod cli;
+mod console;
 mod http;
 pub mod mcp;
 mod report_page;

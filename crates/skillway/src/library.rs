@@ -84,6 +84,14 @@ impl Library {
 impl Runtime {
     pub async fn list(&self, caller: &Caller) -> Result<Listing> {
         let router = self.router().await?;
+        // A problem's path would tell a caller about skills outside its scope.
+        let problems = if caller.skills.is_none() { crate::pin::problems(&router) } else { Vec::new() };
+        Ok(Listing { skills: self.skills(caller).await?, problems })
+    }
+
+    /// Quicker than [`Self::list`], which loads every executable skill to find its problems.
+    pub async fn skills(&self, caller: &Caller) -> Result<Vec<SkillSummary>> {
+        let router = self.router().await?;
         let summary = |entry: Entry<'_>| SkillSummary {
             id: entry.id().to_owned(),
             name: entry.name().to_owned(),
@@ -91,12 +99,7 @@ impl Runtime {
             path: entry.path().to_owned(),
             version: entry.version().map(str::to_owned),
         };
-        let skills = router.entries().filter(|entry| self.is_offered(caller, entry)).map(summary).collect();
-        // A problem's path would tell a caller about skills outside its scope.
-        Ok(Listing {
-            skills,
-            problems: if caller.skills.is_none() { crate::pin::problems(&router) } else { Vec::new() },
-        })
+        Ok(router.entries().filter(|entry| self.is_offered(caller, entry)).map(summary).collect())
     }
 
     pub async fn show(&self, caller: &Caller, name: &str) -> Result<SkillDetails> {

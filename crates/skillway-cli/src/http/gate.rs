@@ -17,14 +17,21 @@ use super::reply::Refusal;
 /// How long the rest of a refused body is thrown away. A client that is cut off while it sends never reads why.
 const LINGER: Duration = Duration::from_secs(1);
 
-/// Handlers find the [`Key`] and its `Caller` among the request's extensions.
 pub async fn let_in(State(server): State<Server>, request: Request, next: Next) -> Response {
+    match pass(&server, secret(request.headers()).map(str::to_owned), request, next).await {
+        Ok(response) => super::reply::finish(&server, response),
+        Err(problem) => super::reply::refuse(&server, problem),
+    }
+}
+
+/// Handlers find the [`Key`] and its `Caller` among the request's extensions.
+pub async fn pass(server: &Server, secret: Result<String>, request: Request, next: Next) -> Result<Response> {
     let (mut head, body) = request.into_parts();
     let mut body = body.into_data_stream();
     let answer = async {
         let slot = server.requests.take()?;
-        let key = server.runtime.authenticate(secret(&head.headers)?).await?;
-        let bytes = read(&server, &mut body).await?;
+        let key = server.runtime.authenticate(&secret?).await?;
+        let bytes = read(server, &mut body).await?;
         head.extensions.insert(key.caller());
         head.extensions.insert(key);
         let is_mcp = head.uri.path() == "/mcp";
@@ -40,14 +47,12 @@ pub async fn let_in(State(server): State<Server>, request: Request, next: Next) 
         // down with it.
         tokio::spawn(work).await.map_err(|error| Problem::new(Code::Internal, error.to_string()))
     };
-    match answer.await {
-        Ok(response) => super::reply::finish(&server, response),
-        Err(problem) => {
-            let discard = async { while let Some(Ok(_)) = body.next().await {} };
-            tokio::time::timeout(LINGER, discard).await.unwrap_or_default();
-            super::reply::refuse(&server, problem)
-        }
+    let answer = answer.await;
+    if answer.is_err() {
+        let discard = async { while let Some(Ok(_)) = body.next().await {} };
+        tokio::time::timeout(LINGER, discard).await.unwrap_or_default();
     }
+    answer
 }
 
 pub async fn require_role(
@@ -67,7 +72,7 @@ fn secret(headers: &HeaderMap) -> Result<&str> {
         .ok_or_else(|| Problem::new(Code::Unauthenticated, message))
 }
 
-async fn read(server: &Server, body: &mut BodyDataStream) -> Result<Vec<u8>> {
+pub async fn read(server: &Server, body: &mut BodyDataStream) -> Result<Vec<u8>> {
     let (limit, patience) = (server.limits.max_body_bytes.get() as usize, server.limits.client_timeout);
     let whole = async {
         let mut bytes = Vec::new();

@@ -3,14 +3,14 @@
 
 mod admin;
 mod calls;
-mod extract;
+pub mod extract;
 mod feedback;
-mod gate;
+pub mod gate;
 mod listen;
 mod openapi;
 mod operations;
-mod public;
-mod reply;
+pub mod public;
+pub mod reply;
 mod runs;
 mod skills;
 mod upkeep;
@@ -30,12 +30,12 @@ pub use self::reply::Refusal;
 use crate::mcp::{self, Frontage, Sessions};
 
 #[derive(Clone)]
-struct Server {
-    runtime: Runtime,
+pub struct Server {
+    pub runtime: Runtime,
     limits: ServeLimits,
-    requests: Slots,
+    pub requests: Slots,
     /// Apart from requests, so that a full queue can still be looked at and cancelled.
-    runs: Slots,
+    pub runs: Slots,
 }
 
 impl Server {
@@ -64,7 +64,9 @@ impl Server {
             .method_not_allowed_fallback(no_route)
             .layer(middleware::from_fn_with_state(self.clone(), gate::let_in));
         let health = get(async || Json(json!({ "status": "ok" }))).fallback(no_route);
-        (keyed.route("/healthz", health).with_state(self.clone()), move || streams.cancel())
+        (keyed.route("/healthz", health).merge(crate::console::routes(self)).with_state(self.clone()), move || {
+            streams.cancel()
+        })
     }
 }
 
@@ -74,20 +76,20 @@ async fn no_route(method: Method, uri: Uri) -> Refusal {
 
 /// Bounds how much of something goes on at once.
 #[derive(Clone)]
-struct Slots {
+pub struct Slots {
     free: Arc<Semaphore>,
     count: u32,
     of: &'static str,
 }
 
-type Slot = OwnedSemaphorePermit;
+pub type Slot = OwnedSemaphorePermit;
 
 impl Slots {
     fn new(count: u32, of: &'static str) -> Self {
         Self { free: Arc::new(Semaphore::new(count as usize)), count, of }
     }
 
-    fn take(&self) -> Result<Slot> {
+    pub fn take(&self) -> Result<Slot> {
         let message = || format!("the server is at its limit of {} {} at once, or is stopping", self.count, self.of);
         Arc::clone(&self.free).try_acquire_owned().map_err(|_| Problem::new(Code::Unavailable, message()))
     }

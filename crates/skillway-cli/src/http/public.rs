@@ -13,6 +13,11 @@ pub fn envelope(server: &Server, mut envelope: Envelope) -> Envelope {
     envelope
 }
 
+pub fn timeline(server: &Server, mut timeline: skillway::Timeline) -> skillway::Timeline {
+    timeline.spans.iter_mut().flat_map(|span| &mut span.error).for_each(|error| problem(server, error));
+    timeline
+}
+
 pub fn plan(caller: &Caller, mut plan: Plan) -> Plan {
     candidates(&mut plan.candidates);
     plan.steps.iter_mut().for_each(|step| flow(caller, &mut step.flow));
@@ -35,7 +40,7 @@ fn candidates(candidates: &mut [Value]) {
     }
 }
 
-fn problem(server: &Server, problem: &mut Problem) {
+pub fn problem(server: &Server, problem: &mut Problem) {
     if problem.is(Code::Ambiguous) {
         problem.message = "several skills have that name; use one's `id` from GET /v1/skills".to_owned();
     }

@@ -35,6 +35,13 @@ pub fn finish(server: &Server, mut response: Response) -> Response {
     }
 }
 
+/// What a handler refused with, fit to show to a key.
+pub fn take_refusal(server: &Server, response: &mut Response) -> Option<Problem> {
+    let Refusal(mut problem) = response.extensions_mut().remove()?;
+    public::problem(server, &mut problem);
+    Some(problem)
+}
+
 pub fn refuse(server: &Server, problem: Problem) -> Response {
     outcome(server, problem.into())
 }

@@ -27,7 +27,7 @@ pub struct SkillSummary {
 }
 
 pub async fn list(State(server): State<Server>, Extension(caller): Extension<Caller>) -> Answer<Json<Skills>> {
-    let skills = server.runtime.list(&caller).await?.skills.into_iter().map(|skill| SkillSummary {
+    let skills = server.runtime.skills(&caller).await?.into_iter().map(|skill| SkillSummary {
         id: public_id(&skill.id),
         name: skill.name,
         description: skill.description,

@@ -1,0 +1,114 @@
+use serde_json::json;
+
+use crate::harness::{User, trace_id};
+use crate::http::server::{Client, Reply, Server, library, new_key};
+
+struct Visitor {
+    client: Client,
+    token: String,
+}
+
+fn text(reply: &Reply) -> &str {
+    reply.body.as_str().unwrap()
+}
+
+impl Visitor {
+    fn new(server: &Server, user: &User, key: &[&str]) -> Self {
+        let reply = server.anonymous().send("POST /console/sign-in", &format!("key={}", new_key(user, key)));
+        let client = server.anonymous().with("Cookie", reply.header("set-cookie").unwrap().split(';').next().unwrap());
+        let token = text(&client.get("/console")).split_once(r#"name="token" value=""#).unwrap().1[..64].to_owned();
+        Self { client, token }
+    }
+
+    fn post(&self, path: &str, fields: &str) -> Reply {
+        self.client.send(&format!("POST {path}"), &format!("token={}&{fields}", self.token))
+    }
+}
+
+#[test]
+fn the_cookie_is_not_the_key_and_ends_with_signing_out_or_revoking() {
+    let user = library();
+    let server = Server::start(&user);
+    assert_eq!(server.anonymous().get("/").header("location"), Some("/console"));
+    let page = server.anonymous().get("/console/runs");
+    assert_eq!(page.status, 401);
+    assert!(page.header("content-security-policy").unwrap().starts_with("default-src 'none'"));
+
+    let key = new_key(&user, &["app"]);
+    let signed = server.anonymous().send("POST /console/sign-in", &format!("key={key}&next=//elsewhere.example"));
+    let cookie = signed.header("set-cookie").unwrap();
+    assert!(cookie.ends_with("HttpOnly; SameSite=Strict") && !cookie.contains(&key[3..]), "{cookie}");
+    assert_eq!(signed.header("location"), Some("/console"));
+
+    let (leaving, revoked) = (Visitor::new(&server, &user, &["one"]), Visitor::new(&server, &user, &["two"]));
+    assert_eq!(leaving.client.get("/v1/skills").status, 401);
+    assert_eq!(leaving.post("/console/sign-out", "").status, 303);
+    user.run(&["keys", "revoke", "two"]);
+    assert_eq!([leaving, revoked].map(|visitor| visitor.client.get("/console").status), [401, 401]);
+}
+
+#[test]
+fn every_form_needs_its_sessions_token_and_this_origin() {
+    let user = library();
+    let server = Server::start(&user);
+    let visitor = Visitor::new(&server, &user, &["all", "--role", "call,approve,review,publish"]);
+    let others_token = Visitor { client: visitor.client.clone(), ..Visitor::new(&server, &user, &["other"]) };
+    let from = |name, value| Visitor { client: visitor.client.with(name, value), token: visitor.token.clone() };
+    let (sibling, elsewhere) = (from("Sec-Fetch-Site", "same-site"), from("Origin", "http://elsewhere.example"));
+    for form in ["skills/echo", "ask", "route", "runs/1", "runs/1/cancel", "approvals", "sign-out"] {
+        for forger in [&others_token, &sibling, &elsewhere] {
+            assert_eq!(forger.post(&format!("/console/{form}"), "input.text=hi&request=echo").status, 403, "{form}");
+        }
+    }
+    assert_eq!(elsewhere.post("/console/sign-in", &format!("key={}", new_key(&user, &["third"]))).status, 403);
+    assert_eq!(user.json(&["runs"])["runs"], json!([]));
+    assert_eq!(visitor.post("/console/skills/echo", "input.text=hi").status, 303);
+}
+
+#[test]
+fn a_key_has_the_roles_scope_and_rate_that_it_has_in_the_api() {
+    let user = library();
+    let server = Server::start(&user);
+    let anothers =
+        format!("/console/runs/{}", trace_id(&server.new_client(&user, &["shop"]).run("pay", json!({})).body));
+
+    let narrow = Visitor::new(&server, &user, &["narrow", "--skill", "echo"]);
+    assert!(text(&narrow.client.get("/console")).contains(">1 skill<"));
+    let statuses = ["/console/skills/pay", &anothers, "/console/approvals"].map(|path| narrow.client.get(path).status);
+    assert_eq!(statuses, [404, 404, 403]);
+    assert!(!text(&narrow.client.get("/console/runs?caller=key:shop")).contains(&anothers));
+
+    let operator = Visitor::new(&server, &user, &["operator", "--role", "call,administer"]);
+    assert!(text(&operator.client.get("/console/runs")).contains(&anothers));
+    let page = operator.client.get(&anothers);
+    assert!(page.status == 200 && !text(&page).contains(user.path("").to_str().unwrap()), "{}", page.body);
+    assert_eq!(operator.post(&format!("{anothers}/cancel"), "").status, 404);
+    assert_eq!(operator.post("/console/approvals", "decision=reject").status, 403);
+
+    let approver = Visitor::new(&server, &user, &["approver", "--role", "approve"]);
+    assert_eq!(approver.post("/console/skills/echo", "input.text=hi").status, 403);
+    for shown in ["", "&fingerprint=another"] {
+        let fields = format!("decision=approve&run={}{shown}", anothers.rsplit('/').next().unwrap());
+        assert_eq!(approver.post("/console/approvals", &fields).status, 409);
+    }
+
+    let slow = Visitor::new(&server, &user, &["slow", "--rate", "2/day"]);
+    assert_eq!(slow.client.get("/console").status, 429);
+    assert_eq!(slow.post("/console/sign-out", "").status, 303);
+}
+
+#[test]
+fn a_sensitive_output_is_shown_once() {
+    let user = library();
+    user.shell_skill(
+        "mint",
+        r#"echo '{"pin": "'$((4000 + 711))'-x"}'"#,
+        "output: {pin: {type: string, sensitive: true}}",
+    );
+    let server = Server::start(&user);
+    let visitor = Visitor::new(&server, &user, &["app"]);
+    let begun = visitor.post("/console/skills/mint", "");
+    let is_shown = || text(&visitor.client.get(begun.header("location").unwrap())).contains("4711-x");
+    crate::harness::wait_until("the result is shown", is_shown);
+    assert!(!is_shown());
+}
