@@ -21,7 +21,7 @@ use crate::document::FIELDS;
 use crate::{RouterOptions, hash};
 
 /// Raise it when what a segment holds for a given file changes.
-const FORMAT: u32 = 2;
+const FORMAT: u32 = 3;
 /// A manifest this long is as much work to read as one skill's folder.
 const BYTES_PER_SKILL: u64 = 4096;
 
@@ -97,9 +97,12 @@ pub(crate) struct Scanned {
 impl Scanned {
     pub fn new(sources: &[Source]) -> Self {
         let skillway_skill::Scan { files, problems, .. } = skillway_skill::scan(sources);
+        // Libraries lend each other segments, so a key covers all that decides what is read from the file.
+        let seeds: Vec<u64> = sources.iter().map(|source| hash(&(FORMAT, env!("CARGO_PKG_VERSION"), source))).collect();
         let want = |file: &SkillFile| {
             let origin = xxhash_rust::xxh3::xxh3_64(file.path.as_os_str().as_encoded_bytes());
-            Wanted { key: xxhash_rust::xxh3::xxh3_64_with_seed(&file.stamp.to_le_bytes(), origin), origin }
+            let key = xxhash_rust::xxh3::xxh3_64_with_seed(&file.stamp.to_le_bytes(), origin ^ seeds[file.source]);
+            Wanted { key, origin }
         };
         let wanted: Vec<Wanted> = files.iter().map(want).collect();
         let keys: Vec<u64> = wanted.iter().map(|file| file.key).collect();
@@ -113,9 +116,7 @@ impl Index {
     pub fn open(options: &RouterOptions, scanned: Scanned, previous: Option<&Index>) -> Result<Self> {
         let Scanned { files, wanted, problems, fingerprint } = scanned;
         let folder = folder(options);
-        if !options.hurry && !folder.exists() {
-            shelf::remove_forgotten(&options.cache_dir.join("index"));
-        }
+        let is_new = shelf::segment_files(&folder).next().is_none();
         let known = previous.map_or(&[][..], |previous| &previous.segments);
         let shelf = Shelf { folder: folder.clone(), observer: &options.observer, hurry: options.hurry, known };
         let work = |file: usize| match options.sources[files[file].source] {
@@ -124,6 +125,12 @@ impl Index {
                 1 + files[file].path.metadata().map_or(0, |file| file.len() / BYTES_PER_SKILL) as usize
             }
         };
+        if is_new {
+            shelf.borrow_from_neighbours(&wanted);
+            if !options.hurry {
+                shelf::remove_forgotten(&options.cache_dir.join("index"));
+            }
+        }
         let stock = shelf.stock(&wanted, work, |file| {
             let loaded = skillway_skill::load(&files[file]);
             // A read that failed may work next time with the file unchanged, so it is stored under a key that no scan asks for.

@@ -4,12 +4,13 @@
 //! says which are wanted, and what no segment holds is read. So any segment may be deleted at any time, processes
 //! can share the folder, and a killed build loses only the segment that it was writing.
 
+use std::cmp::Reverse;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 use skillway_skill::{Problem, Result};
 
@@ -105,14 +106,37 @@ impl Shelf<'_> {
         Ok(stock)
     }
 
-    fn files(&self) -> impl Iterator<Item = PathBuf> {
-        fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|entry| entry.path())
+    /// Links in other libraries' segments that are mostly wanted here, with their vectors. So a user's skills are read
+    /// and stored once, however many projects add skills of their own to them.
+    pub fn borrow_from_neighbours(&self, wanted: &[Wanted]) {
+        let mut lacking: HashSet<u64> = wanted.iter().map(|file| file.key).collect();
+        let mut paths: Vec<PathBuf> =
+            self.folder.parent().into_iter().flat_map(files).flat_map(|folder| segment_files(&folder)).collect();
+        // A name stands for its contents, so one copy of each is enough: the one that has the most vectors.
+        paths.sort_by_cached_key(|path| (path.file_name().map(ToOwned::to_owned), Reverse(companions(path).count())));
+        paths.dedup_by(|a, b| a.file_name() == b.file_name());
+        let mut segments: Vec<Segment> = paths.into_iter().filter_map(Segment::open).collect();
+        segments.sort_by_key(|segment| Reverse(segment.rows().len()));
+        for segment in segments {
+            let useful = segment.units().iter().filter(|unit| lacking.contains(&unit.key));
+            if useful.map(|unit| unit.rows().len()).sum::<usize>() * 2 <= segment.rows().len() {
+                continue;
+            }
+            for unit in segment.units() {
+                lacking.remove(&unit.key);
+            }
+            // What cannot be linked is made afresh.
+            let _ = fs::create_dir_all(&self.folder);
+            for path in companions(&segment.path) {
+                let _ = fs::hard_link(&path, self.folder.join(path.file_name().unwrap_or_default()));
+            }
+        }
     }
 
     fn look(&self, wanted: &[Wanted]) -> Stock {
         let mut segments: Vec<_> =
             self.known.iter().filter(|known| known.path.parent() == Some(&self.folder)).cloned().collect();
-        for path in self.files().filter(|path| path.extension().is_some_and(|extension| extension == "segment")) {
+        for path in segment_files(&self.folder) {
             if !segments.iter().any(|segment| segment.path == path) {
                 segments.extend(Segment::open(path).map(Arc::new));
             }
@@ -137,13 +161,26 @@ impl Shelf<'_> {
                 .collect()
         };
         let (used, unused) = (stems(true), stems(false));
-        for path in self.files().filter(|path| !used.contains(&stem(path))) {
+        for path in files(&self.folder).filter(|path| !used.contains(&stem(path))) {
             if unused.contains(&stem(&path)) || (path.extension().is_none() && is_older(&path, ABANDONED)) {
                 // What cannot be removed now is tried again after the next edit.
                 let _ = fs::remove_file(path);
             }
         }
     }
+}
+
+fn files(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+pub(super) fn segment_files(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    files(folder).filter(|path| path.extension().is_some_and(|extension| extension == "segment"))
+}
+
+/// A segment's own file, and those of its vectors.
+fn companions(segment: &Path) -> impl Iterator<Item = PathBuf> {
+    segment.parent().into_iter().flat_map(files).filter(|path| path.file_prefix() == segment.file_prefix())
 }
 
 fn units(segments: &[Arc<Segment>]) -> impl Iterator<Item = (Place, &super::segment::Unit)> {

@@ -32,6 +32,26 @@ fn one_edit_reads_one_file() {
 }
 
 #[test]
+fn a_new_project_starts_from_the_index_of_the_skills_that_it_shares() {
+    let library = large();
+    library.open();
+    library.write("project/taxi/SKILL.md", "---\nname: taxi\ndescription: Book a taxi\n---\n");
+    let in_project = |hurry| {
+        let mut options = RouterOptions { hurry, ..library.options() };
+        options.sources.insert(0, Source::Folder(library.path("project")));
+        Router::open(options).unwrap()
+    };
+    let router = in_project(true);
+    assert_eq!((router.is_behind(), router.entries().count(), library.written()), (false, 62, 1));
+    assert_eq!(matched(&router, "forecast rain").as_deref(), Some("weather"));
+
+    // Clearing out one library's index takes nothing from the other's.
+    (0..60).for_each(|number| library.skill(&format!("s{number}"), "Rewritten"));
+    assert_eq!(library.open().entries().count(), 61);
+    assert_eq!(in_project(false).resolve("s1").unwrap().description(), "Rewritten");
+}
+
+#[test]
 fn any_history_of_edits_routes_as_a_fresh_index_does() {
     let words = ["merge", "files", "rain", "wind", "chart", "sales", "email", "draft", "the", "report", "天气", "图表"];
     let mut random = fastrand::Rng::with_seed(7);
