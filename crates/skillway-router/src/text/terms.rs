@@ -16,7 +16,8 @@ const STOP_WORDS: &str = "a about above after again against all also am an and a
     have having he her here hers herself him himself his how i if in into is it its itself just ll me more most my \
     myself no nor not now of off on once only or other our ours out over own please re same she should so some such \
     than that the their theirs them then there these they this those through to too under until up ve very was we \
-    were what when where which while who whom why will with would you your yours";
+    were what when where which while who whom why will with would you your yours \
+    asks get gets like need needs one someone something two use uses using want wants";
 const STOP_CHARACTERS: &str = "的了和与是在我你您他她它们这那个一吗呢吧啊请把给有要想能帮下";
 /// Longer runs of letters are data, not words.
 const LONGEST_WORD: usize = 64;
@@ -114,10 +115,22 @@ fn word(text: &str) -> Option<Term<'_>> {
         }
         let lowercase = text.to_lowercase();
         let kind = if is_stop_word(&lowercase) { Kind::Stop } else { Kind::Word };
-        let key = xxh3_64(Stemmer::create(Algorithm::English).stem(&lowercase).as_bytes());
+        let key = xxh3_64(Stemmer::create(Algorithm::English).stem(&american(&lowercase)).as_bytes());
         *stems.entry(text.into()).or_insert((key, kind))
     });
     Some(Term { key, kind, text })
+}
+
+/// The stemmer knows only the American "summarize" and "analyze". The length keeps "precise" and "revise" as they are.
+fn american(word: &str) -> Cow<'_, str> {
+    let respell = |ending: &str| {
+        let root = word.strip_suffix(ending)?.strip_suffix('s')?;
+        (root.ends_with("aly") || (root.len() > 5 && root.ends_with('i'))).then(|| format!("{root}z{ending}"))
+    };
+    ["e", "es", "ed", "er", "ers", "ing", "ation", "ations"]
+        .into_iter()
+        .find_map(respell)
+        .map_or(word.into(), Cow::Owned)
 }
 
 /// The distinct keys of the words that carry meaning.
@@ -136,6 +149,7 @@ mod tests {
     #[test]
     fn spellings_of_one_word_meet() {
         assert_eq!(content("Merging the files"), content("merge ｆｉｌｅ"));
+        assert_eq!(content("summarises analysed precise"), content("summarize analyzing precision"));
         assert!(content("GitHub").contains(&content("github")[0]));
         assert!(content("getWeather").contains(&content("weather")[0]));
         assert!(content("查询天气预报").contains(&content("天气")[0]));
