@@ -234,7 +234,8 @@ fn tune(tried: &[Tried], settings: &Settings) -> Thresholds {
         _ => 0.0,
     });
     // Keeping a valid request and dropping an invalid one count alike, however many there are of each.
-    let suggesting = best(settings.suggest_threshold, matching, &|one| match one.is_positive() {
+    // A few near misses must not close the band between the thresholds, where the next unusual request will fall.
+    let suggesting = best(settings.suggest_threshold, matching * 2 / 3, &|one| match one.is_positive() {
         true => 1.0 / positives as f64,
         false => -f64::from(one.has_wrong_leader()) / negatives.max(1) as f64,
     });
@@ -265,6 +266,16 @@ mod tests {
             request: String::new(),
         };
         (Case { expect: expect.iter().map(ToString::to_string).collect(), ..Case::default() }, route)
+    }
+
+    #[test]
+    fn tuning_leaves_room_for_suggestions() {
+        let (cases, routes): (Vec<_>, Vec<_>) =
+            [tried(&["a"], &["a"], Decision::Match, 0.99), tried(&[], &["a"], Decision::Match, 0.78)]
+                .into_iter()
+                .unzip();
+        let tuned = Report::new(&cases, &routes, &Settings::default()).tuned;
+        assert_eq!(tuned, Thresholds { match_threshold: 0.79, suggest_threshold: 0.25 });
     }
 
     #[test]
