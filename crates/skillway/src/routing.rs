@@ -63,13 +63,12 @@ impl Runtime {
         let (router, caller) = (self.taught_router().await?, caller.clone());
         self.blocking(move |runtime| {
             let is_offered = |entry: &Entry<'_>| runtime.is_offered(&caller, entry);
-            let sees_all = caller.skills.is_none() && !caller.is_model && runtime.0.config.overrides.is_empty();
             let wait = match &runtime.0.options {
                 options if options.hurry => Wait::Never,
                 options if options.long_running => Wait::Background,
                 _ => Wait::UntilReady,
             };
-            work(&router, &RouteOptions { top, wait, filter: if sees_all { None } else { Some(&is_offered) } })
+            work(&router, &RouteOptions { top, wait, filter: Some(&is_offered) })
         })
         .await
     }
