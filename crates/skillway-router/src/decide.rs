@@ -2,18 +2,16 @@
 
 use skillway_skill::{Code, Problem, Result};
 
-use crate::direct::{Direct, Pick};
+use crate::confidence::{confidence, leader};
+use crate::direct::{self, Direct, Pick};
 use crate::index::{Index, Slot};
+use crate::models::Language;
 use crate::rank::query::Query;
 use crate::rank::{self, PARAPHRASE, Ranking, Scored};
 use crate::text::terms::Kind;
 use crate::text::{head, language, loose_key};
-use crate::{Candidate, Chosen, Decision, MAX_REQUEST_BYTES, Route, RouteOptions, Router, Semantic, Wait};
+use crate::{Candidate, Chosen, Decision, Entry, MAX_REQUEST_BYTES, Route, RouteOptions, Router, Semantic, Wait};
 
-/// The leader is judged against this many runners-up.
-const RIVALS: usize = 9;
-/// Among fewer skills than this, a chance fit is rarer than the rivals alone can tell.
-const USUAL_FIELD: f32 = 150.0;
 /// A lead smaller than this share of the leader's score is noise.
 const TIE: f32 = 0.015;
 /// Between skills that describe themselves alike, so is a lead of this share.
@@ -39,6 +37,8 @@ impl Router {
     /// Fails only for an empty request, or one over [`MAX_REQUEST_BYTES`].
     pub fn route(&self, request: &str, options: &RouteOptions) -> Result<Route> {
         let (request, index) = (check(request)?, self.index());
+        let wanted = self.wanted(request, options);
+        let options = &RouteOptions { filter: Some(&wanted), ..*options };
         let pick = self.pick(request, options);
         let picked: Vec<Slot> = pick.iter().flat_map(|pick| &pick.slots).map(|(slot, _)| *slot).collect();
         let query = Query::new(request);
@@ -53,7 +53,9 @@ impl Router {
         let (confidence, tied) = match &pick {
             Some(pick) => promote(index, &mut ranking.skills, pick),
             None if is_chatter(request, &ranking) => (0.0, false),
-            None => (confidence(&ranking, 0) * unwanted_discount(&ranking), is_tied(index, &ranking.skills, 0.0)),
+            None => {
+                (confidence(&ranking, &query, 0) * unwanted_discount(&ranking), is_tied(index, &ranking.skills, 0.0))
+            }
         };
         let confidence = rounded(confidence);
         let settings = &self.options().settings;
@@ -88,6 +90,16 @@ impl Router {
         })
     }
 
+    /// The caller's filter, less the skills that the request says not to use.
+    pub(crate) fn wanted<'a>(
+        &self,
+        request: &str,
+        options: &RouteOptions<'a>,
+    ) -> impl Fn(&Entry) -> bool + Sync + use<'a> {
+        let (refused, options) = (direct::refused(self.index(), request), *options);
+        move |entry: &Entry| !refused.contains(&entry.row().id) && options.allows(entry)
+    }
+
     pub(crate) fn pick(&self, request: &str, options: &RouteOptions) -> Option<Pick> {
         self.0.direct.get_or_init(|| Direct::new(self.index(), &self.options().lessons)).pick(
             self.index(),
@@ -98,8 +110,10 @@ impl Router {
 
     fn ranking(&self, query: &Query, options: &RouteOptions, picked: &[Slot]) -> (Ranking, Semantic) {
         let index = self.index();
-        let vectors = self.vectors(self.language(language::is_foreign(&query.text)), options.wait);
+        let language = self.language(language::is_foreign(&query.text));
+        let vectors = self.vectors(language, options.wait);
         let mut ranking = rank::rank(index, query, vectors.ok(), options, picked);
+        ranking.multilingual = language == Language::Any;
         // A named skill that has been taught is there twice.
         let is_copy =
             |slot: Slot| picked.iter().any(|&named| named != slot && index.row(named).id == index.row(slot).id);
@@ -125,37 +139,6 @@ fn promote(index: &Index, skills: &mut [Scored], pick: &Pick) -> (f32, bool) {
 /// Small talk fits nothing, unless a skill has such talk among its examples.
 fn is_chatter(request: &str, ranking: &Ranking) -> bool {
     language::is_small_talk(request) && ranking.skills.first().is_none_or(|leader| leader.example < 0.6)
-}
-
-/// The skill that fits a span best.
-fn leader(ranking: &Ranking, span: usize) -> Option<usize> {
-    let score = |at: &usize| ranking.skills[*at].fits[span] + ranking.skills[*at].standing;
-    (0..ranking.skills.len())
-        .max_by(|a, b| if span == 0 { b.cmp(a) } else { score(a).total_cmp(&score(b)).then(b.cmp(a)) })
-}
-
-/// A logistic curve over how well the leader fits, less a share of how well its rivals do. The more skills there are,
-/// the better the best one fits by chance, and the rivals rise with it.
-fn confidence(ranking: &Ranking, span: usize) -> f32 {
-    let Some(first) = leader(ranking, span) else { return 0.0 };
-    let leader = &ranking.skills[first];
-    let mut rivals: Vec<f32> = ranking
-        .skills
-        .iter()
-        .filter(|other| other.slot != leader.slot)
-        .map(|other| other.fits[span].max(0.0))
-        .collect();
-    rivals.sort_by(|a, b| b.total_cmp(a));
-    let (fit, rivals) = (leader.fits[span], rivals.iter().take(RIVALS).sum::<f32>() / RIVALS as f32);
-    if fit <= 0.0 {
-        return 0.0;
-    }
-    let odds = match leader.similarity {
-        Some(_) => 8.0 * (fit - 0.25 * rivals - 0.06 * leader.head_start) - 3.75,
-        None => 20.0 * (fit - 0.5 * rivals - 0.06 * leader.head_start) - 2.3,
-    };
-    let fewness = (USUAL_FIELD / ranking.field as f32).ln().max(0.0);
-    1.0 / (1.0 + (-odds - 0.2 * fewness).exp())
 }
 
 /// Falls to zero as the request nears one that feedback said no skill is for, unless an example is nearer still.
@@ -184,7 +167,8 @@ fn is_tied(index: &Index, skills: &[Scored], bonus: f32) -> bool {
 
 /// The best `top`, except that the leader of each part of the request is sure of a place.
 fn choose<'a>(ranking: &'a Ranking, query: &Query, top: usize, threshold: f32) -> impl Iterator<Item = &'a Scored> {
-    let mut parts: Vec<(f32, usize)> = (1..query.spans()).map(|span| (confidence(ranking, span), span)).collect();
+    let mut parts: Vec<(f32, usize)> =
+        (1..query.spans()).map(|span| (confidence(ranking, query, span), span)).collect();
     parts.retain(|(confidence, _)| *confidence >= threshold);
     parts.sort_by(|a, b| b.0.total_cmp(&a.0));
     let leaders: Vec<usize> =
@@ -201,7 +185,7 @@ fn explain(index: &Index, query: &Query, scored: &Scored) -> String {
     if scored.example >= PARAPHRASE {
         reasons.push("close to one of its examples".to_owned());
     }
-    reasons.extend(scored.similarity.map(|similarity| format!("similarity {similarity:.2}")));
+    reasons.extend(scored.cosines.first().map(|similarity| format!("similarity {similarity:.2}")));
     let mut terms: Vec<_> =
         scored.overlap.terms.iter().filter(|(term, _)| query.terms[*term].kind == Kind::Word).collect();
     terms.sort_by(|a, b| b.1.total_cmp(&a.1));

@@ -12,8 +12,11 @@ use crate::{Chosen, Lesson, RouteOptions, hash};
 /// A name is looked for this far into a request, so that one inside a pasted page picks nothing.
 const NAMING_BYTES: usize = 400;
 const MAX_NAME_WORDS: usize = 5;
-const USING_WORDS: &str = "use using run invoke call apply load try with via";
-const NEGATING_WORDS: &str = "not don't don’t dont never without avoid stop";
+const USING_WORDS: &str = "use using run invoke call apply load try with via without";
+const NEGATING_WORDS: &str = "not no don't don’t dont shouldn't shouldn’t mustn't mustn’t never without avoid";
+/// These may stand between a negation and what it negates, as in "I don't want you to use".
+const PASSING_WORDS: &str = "want need have like you to ever just really actually please the use using run invoke call";
+const CHINESE_NEGATIONS: &str = "不 不要 不想 不必 不能 不许 不准 不需要 无需 别 别再 不要再 勿 禁止";
 
 pub(crate) struct Pick {
     /// Several when they have equal claims; none when feedback says that no skill fits.
@@ -119,18 +122,30 @@ struct Mention<'a> {
     range: std::ops::Range<usize>,
     /// `$HOME` in mid-sentence is not the skill `home`.
     exact: bool,
+    /// The request says not to use it.
+    negated: bool,
+}
+
+impl Mention<'_> {
+    fn slots(&self, index: &Index) -> Vec<Slot> {
+        let mut slots = index.named(self.name);
+        slots.retain(|&slot| !self.exact || index.entry(slot).name() == self.name);
+        slots
+    }
+}
+
+/// The keys of the ids of the skills that the request says not to use.
+pub(crate) fn refused(index: &Index, request: &str) -> Vec<u64> {
+    let negated = mentions(head(request, NAMING_BYTES)).into_iter().filter(|mention| mention.negated);
+    negated.flat_map(|mention| mention.slots(index)).map(|slot| index.row(slot).id).collect()
 }
 
 fn named(index: &Index, request: &str, options: &RouteOptions) -> Option<Pick> {
-    mentions(head(request, NAMING_BYTES)).into_iter().find_map(|mention| {
-        let fits = |&slot: &Slot| {
-            let entry = index.entry(slot);
-            (!mention.exact || entry.name() == mention.name) && options.allows(&entry)
-        };
-        let slots: Vec<_> = index
-            .named(mention.name)
+    mentions(head(request, NAMING_BYTES)).into_iter().filter(|mention| !mention.negated).find_map(|mention| {
+        let slots: Vec<_> = mention
+            .slots(index)
             .into_iter()
-            .filter(fits)
+            .filter(|&slot| options.allows(&index.entry(slot)))
             .map(|slot| (slot, "the request names it".into()))
             .collect();
         let before = request[..mention.range.start].trim_end_matches([' ', ',']);
@@ -155,9 +170,16 @@ fn mentions(text: &str) -> Vec<Mention<'_>> {
     let bare = |word: &'_ str| word.trim_end_matches([',', '.', ':', ';', '!', '?', '，', '。', '：']).len();
     let words: Vec<&str> = text.split_whitespace().map(|word| &word[..bare(word)]).collect();
     let end = |word: usize| at(words[word]) + words[word].len();
-    let negated = |word: usize| words[word.saturating_sub(2)..word].iter().any(|word| is_listed(NEGATING_WORDS, word));
+    let is_negated = |word: usize| {
+        let unbroken = |&before: &usize| text[end(before)..at(words[before + 1])].chars().all(|space| space == ' ');
+        let mut earlier = (0..word).rev().take_while(unbroken).map(|before| words[before]);
+        let nearest = earlier.find(|before| !is_listed(PASSING_WORDS, before)).unwrap_or_default();
+        let negates = is_listed(NEGATING_WORDS, nearest) && !earlier.next().is_some_and(|why| is_listed("why", why));
+        negates || is_listed("without", words[word]) || (is_listed("stop", nearest) && is_listed("using", words[word]))
+    };
     let mut mentions = Vec::new();
-    for (number, &word) in words.iter().enumerate().filter(|&(number, _)| !negated(number)) {
+    for (number, &word) in words.iter().enumerate() {
+        let negated = is_negated(number);
         let after_verb = number == 1 && is_listed("use run please", words[0]);
         let marked = word.strip_prefix('$').or_else(|| word.strip_prefix('/').filter(|_| number == 0 || after_verb));
         if let Some(name) = marked.filter(|name| number == 0 || !name.starts_with(|first: char| first.is_ascii_digit()))
@@ -170,6 +192,7 @@ fn mentions(text: &str) -> Vec<Mention<'_>> {
                     name,
                     range: at(word)..at(name) + name.len(),
                     exact: number > 0 || name.contains('/'),
+                    negated,
                 });
             }
         }
@@ -179,20 +202,31 @@ fn mentions(text: &str) -> Vec<Mention<'_>> {
             let is_skill = |word: &usize| words[*word].eq_ignore_ascii_case("skill");
             let (name, last) = match (first..words.len().min(first + MAX_NAME_WORDS + 1)).find(is_skill) {
                 Some(last) if last > first => (&text[at(words[first])..end(last - 1)], last),
+                Some(last) if last + 2 < words.len() && is_listed("called named", words[last + 1]) => {
+                    (words[last + 2], last + 2)
+                }
                 Some(last) if last + 1 < words.len() => (words[last + 1], last + 1),
                 _ => continue,
             };
-            mentions.push(Mention { name, range: at(word)..end(last), exact: false });
+            mentions.push(Mention { name, range: at(word)..end(last), exact: false, negated });
         }
     }
-    if let Some((before, _)) = text.split_once("技能") {
-        for (start, _) in before
-            .match_indices('用')
-            .filter(|(start, _)| !["不", "不要", "别", "不要使"].iter().any(|no| before[..*start].ends_with(no)))
-        {
-            let name = before[start + '用'.len_utf8()..].trim_end_matches("这个").trim();
-            let start = before[..start].trim_end_matches(['使', '调']).len();
-            mentions.push(Mention { name, range: start..before.len() + "技能".len(), exact: false });
+    for (noun_at, noun) in text.match_indices("技能").chain(text.match_indices("skill")) {
+        let (before, after) = (&text[..noun_at], &text[noun_at + noun.len()..]);
+        for (verb_at, verb) in before.match_indices('用') {
+            let lead = before[..verb_at].trim_end_matches(['使', '调']);
+            let negated = CHINESE_NEGATIONS.split(' ').any(|no| lead.ends_with(no))
+                && !["能不能", "要不要", "要不", "分别"].iter().any(|yes| lead.ends_with(yes));
+            let (name, end) = match before[verb_at + verb.len()..].trim().trim_end_matches("这个") {
+                // 使用技能 name
+                "" => {
+                    let name = after.trim_start_matches([' ', ':', '：']);
+                    let name = name.split(|mark: char| mark.is_whitespace() || !mark.is_ascii()).next().unwrap_or(name);
+                    (name, at(name) + name.len())
+                }
+                name => (name.trim(), at(after)),
+            };
+            mentions.push(Mention { name, range: lead.len()..end, exact: false, negated });
         }
     }
     mentions

@@ -14,6 +14,7 @@
 
 mod cluster;
 mod compound;
+mod confidence;
 mod decide;
 mod direct;
 mod document;

@@ -24,7 +24,8 @@ pub(crate) const PARAPHRASE: f32 = 0.75;
 const PART_SHARE: f32 = 0.4;
 /// What ten examples add to a skill's score on other skills' requests, and so what is taken off again.
 const HEAD_START: f32 = 0.21;
-const DEPRECATION: f32 = 0.12;
+/// The share of its fit that a deprecated skill loses.
+const DEPRECATION: f32 = 0.3;
 /// The most that `specificity` moves a score, from 0 to 1.
 const SPECIFICITY: f32 = 0.08;
 
@@ -39,8 +40,10 @@ pub(crate) struct Scored {
     pub standing: f32,
     /// See [`head_start`].
     pub head_start: f32,
-    /// The cosine with the request.
-    pub similarity: Option<f32>,
+    /// The cosine with each span. Empty with no model.
+    pub cosines: Vec<f32>,
+    /// By span, what its `not_for` took off the fit.
+    pub objections: Vec<f32>,
     /// The cosine with the nearest example.
     pub example: f32,
     pub overlap: Overlap,
@@ -55,6 +58,9 @@ pub(crate) struct Ranking {
     pub unwanted: f32,
     /// How many skills competed.
     pub field: usize,
+    /// By term of the query, whether one of these skills has it.
+    pub known: Vec<bool>,
+    pub multilingual: bool,
 }
 
 /// `include` are looked at closely whatever the quick pass makes of them.
@@ -80,7 +86,10 @@ pub(crate) fn rank(
     sort(index, &mut skills);
     let unwanted = semantic.iter().flat_map(|(vectors, meaning)| meaning.closeness(&vectors.unwanted.matrix()));
     let field = if skills.len() < SHORTLIST { skills.len() } else { index.statistics.count };
-    Ranking { field, skills, unwanted: unwanted.map(|closeness| closeness.whole).fold(0.0, f32::max) }
+    let unwanted = unwanted.map(|closeness| closeness.cosines[0]).fold(0.0, f32::max);
+    let mut known = vec![false; query.terms.len()];
+    skills.iter().flat_map(|skill| &skill.overlap.terms).for_each(|&(term, _)| known[term] = true);
+    Ranking { field, skills, unwanted, known, multilingual: false }
 }
 
 fn sort(index: &Index, skills: &mut [Scored]) {
@@ -172,7 +181,7 @@ fn score(index: &Index, query: &Query, slot: Slot, overlap: Overlap, closeness: 
     let (own, extras) = closeness.and_then(<[_]>::split_first).unzip();
     let (examples, warned) =
         extras.and_then(|extras| extras.split_at_checked(row.examples as usize)).unwrap_or_default();
-    let example = examples.iter().map(|example| example.whole).fold(0.0, f32::max);
+    let example = examples.iter().map(|example| example.cosines[0]).fold(0.0, f32::max);
     let warnings: Vec<Warning> =
         if entry.has(flag::WARNINGS) { entry.segment.value(Column::Warnings, entry.at) } else { Vec::new() };
 
@@ -185,15 +194,15 @@ fn score(index: &Index, query: &Query, slot: Slot, overlap: Overlap, closeness: 
         if span == 0 && against > 0.05 {
             warning = Some(warnings[at].text.clone());
         }
-        meaning.unwrap_or(0.0) + overlap.scores[span] + (example - PARAPHRASE).max(0.0) - against
+        (meaning.unwrap_or(0.0) + overlap.scores[span] + (example - PARAPHRASE).max(0.0) - against, against)
     };
-    let fits: Vec<f32> = (0..query.spans()).map(&mut fit).collect();
+    let (fits, objections): (Vec<f32>, Vec<f32>) = (0..query.spans()).map(&mut fit).unzip();
 
     // Keyword scores are about a third the size of hybrid ones.
     let scale = if own.is_some() { 1.0 } else { 0.35 };
     let taught = HEAD_START * (index.statistics.mean_head_start - head_start(row));
-    let deprecated = if entry.is_deprecated() { DEPRECATION } else { 0.0 };
-    let standing = scale * (taught + SPECIFICITY * (row.specificity - 0.5) - deprecated);
+    let deprecated = if entry.is_deprecated() { DEPRECATION * fits[0].max(0.0) } else { 0.0 };
+    let standing = scale * (taught + SPECIFICITY * (row.specificity - 0.5)) - deprecated;
     let best_part = fits[1..].iter().copied().reduce(f32::max).unwrap_or(fits[0]);
 
     let score = (1.0 - PART_SHARE) * fits[0] + PART_SHARE * best_part + standing;
@@ -203,7 +212,8 @@ fn score(index: &Index, query: &Query, slot: Slot, overlap: Overlap, closeness: 
         fits,
         standing,
         head_start: head_start(row),
-        similarity: own.map(|own| own.whole),
+        cosines: own.map(|own| own.cosines.clone()).unwrap_or_default(),
+        objections,
         example,
         overlap,
         warning,

@@ -64,6 +64,7 @@ impl Runtime {
                 let route = self.route(caller, request, CANDIDATES).await?;
                 parts = vec![Part { text: request.to_owned(), route, follows: false }];
             }
+            let parts = self.join_repeats(caller, request, parts).await?;
             events.extend(
                 parts.iter().map(|part| Event::Routed { request: part.text.clone(), route: json!(part.route) }),
             );
@@ -101,6 +102,33 @@ impl Runtime {
             chosen.skills.push(skill);
         }
         Ok(Choice::Made(chosen))
+    }
+
+    /// Neighbouring parts for one skill are one call, unless they give a parameter different values.
+    async fn join_repeats(&self, caller: &Caller, request: &str, parts: Vec<Part>) -> Result<Vec<Part>> {
+        let mut joined: Vec<Part> = Vec::new();
+        let mut rest = request;
+        for part in parts {
+            let (link, after) = rest.split_once(&part.text).unwrap_or((" ", rest));
+            rest = after;
+            if let Some(last) = joined.last_mut()
+                && let Some((first, second)) = Pick::of(last).zip(Pick::of(&part))
+                && first.name == second.name
+            {
+                let (skill, now) = (self.skill(caller, &first.name).await?, local_time(caller)?);
+                let [ours, theirs] = [&first, &second].map(|pick| bind(pick, &skill.contract, &now).input);
+                if ours.iter().all(|(name, value)| theirs.get(name).is_none_or(|other| other == value)) {
+                    last.text.extend([link, &second.text]);
+                    last.route.request.extend([link, &second.words]);
+                    if second.is_guess {
+                        last.route.chosen = skillway_router::Chosen::Ranked;
+                    }
+                    continue;
+                }
+            }
+            joined.push(part);
+        }
+        Ok(joined)
     }
 
     /// Pins the skills and puts the steps in order, with those that they need.

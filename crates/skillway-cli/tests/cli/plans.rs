@@ -46,6 +46,23 @@ fn a_part_that_no_skill_fits_is_reported() {
 }
 
 #[test]
+fn one_skill_is_called_twice_only_for_different_values() {
+    let input = "input: {shape: {type: string, enum: [round, square]}, format: {type: string, enum: [png, webp]}}";
+    let user = library(input, "");
+    let inputs = |request: &str| -> Value {
+        user.json(&["plan", request])["steps"].as_array().unwrap().iter().map(|step| step["input"].clone()).collect()
+    };
+    assert_eq!(
+        inputs("Resize the photo to a round thumbnail, and also make the photo thumbnail a png"),
+        json!([{"shape": "round", "format": "png"}])
+    );
+    assert_eq!(
+        inputs("Resize the photo to a round thumbnail, and resize the photo to a square thumbnail"),
+        json!([{"shape": "round"}, {"shape": "square"}])
+    );
+}
+
+#[test]
 fn the_contracts_overrule_the_order_of_the_request() {
     let user = library("after: [translate]", "needs: [login]\ninput: {token: {type: string, required: true}}");
     let plan = user.json(&["plan", &REQUEST.replace("and", "and then")]);

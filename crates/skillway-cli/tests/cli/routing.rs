@@ -2,8 +2,12 @@
 
 use std::fs;
 use std::process::Stdio;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
+use skillway::router::{RouteOptions, Router, RouterOptions, Semantic, Wait};
+use skillway::skill::{Host, Source};
+use skillway::{Caller, Options, Runtime};
 
 use crate::harness::{User, outcome, skip, trace_id};
 
@@ -58,6 +62,49 @@ fn meaning_finds_a_skill_in_either_language_with_no_word_in_common() {
     assert_found(&user, "track my monthly spending against a budget", "jz");
     for request in ["who won the 1998 world cup?", "my knee hurts when I run", "thanks!", "给我讲个笑话"] {
         assert_eq!(leader(&user, request).0, "none", "{request}");
+    }
+}
+
+#[test]
+fn a_clear_request_to_a_small_library_is_a_match_with_no_word_in_common() {
+    let Some(user) = with_encoder(User::new()) else { return };
+    user.skill("weather", "Get the current weather and forecast for a city.", "");
+    user.skill("currency", "Convert an amount between two currencies.", "");
+    user.skill("pdf-merge", "Merge several PDF files into one.", "");
+    assert_eq!(leader(&user, "how much is 50 dollars in yen"), ("match".into(), "currency".into()));
+    assert_ne!(leader(&user, "convert this video to mp3").0, "match");
+}
+
+#[test]
+fn a_caller_that_cannot_wait_gets_keywords_until_the_vectors_are_made() {
+    let Some(user) = with_encoder(office()) else { return };
+    let sources = user.sources.iter().cloned().map(Source::Folder).collect();
+    let router = Router::open(RouterOptions::new(sources, user.path("cache"))).unwrap();
+    let route =
+        |wait| router.route("merge these PDF files", &RouteOptions { wait, ..RouteOptions::default() }).unwrap();
+    let first = route(Wait::Background);
+    assert_eq!((first.encoder, first.matched().unwrap().name.as_str()), (Semantic::Pending, "pdf-merge"));
+    let started = Instant::now();
+    while route(Wait::Never).encoder != Semantic::Used {
+        assert!(started.elapsed() < Duration::from_secs(120), "nothing made the vectors");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+#[tokio::test]
+async fn a_skill_that_is_off_in_the_host_is_no_candidate_for_a_person_either() {
+    let user = office();
+    user.write("work/.claude/settings.local.json", r#"{"skillOverrides": {"pdf-merge": "off"}}"#);
+    for (host, is_offered) in [(None, true), (Some(Host::Claude), false)] {
+        let runtime = Runtime::open(Options {
+            skills: user.sources.iter().map(|source| source.display().to_string()).collect(),
+            home: Some(user.path("state")),
+            working_folder: Some(user.path("work")),
+            host,
+            ..Options::default()
+        });
+        let route = runtime.unwrap().route(&Caller::default(), "merge these PDF files", 5).await.unwrap();
+        assert_eq!(route.candidates.iter().any(|one| one.name == "pdf-merge"), is_offered);
     }
 }
 

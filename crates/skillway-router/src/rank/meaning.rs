@@ -29,8 +29,8 @@ pub(super) struct Meaning {
 /// How close one vector is to the request.
 #[derive(Clone, Default)]
 pub(crate) struct Closeness {
-    /// The cosine with the whole request.
-    pub whole: f32,
+    /// The cosine with each span.
+    pub cosines: Vec<f32>,
     /// By span: mostly its closest phrase, partly the span itself.
     pub spans: Vec<f32>,
 }
@@ -85,7 +85,10 @@ impl Meaning {
                 let closest = phrases.clone().map(|phrase| products[(spans + phrase) * rows + row]).reduce(f32::max);
                 (1.0 - PHRASE_SHARE) * own + PHRASE_SHARE * closest.unwrap_or(own)
             };
-            Closeness { whole: products[row], spans: self.phrases.iter().enumerate().map(blend).collect() }
+            Closeness {
+                cosines: (0..spans).map(|span| products[span * rows + row]).collect(),
+                spans: self.phrases.iter().enumerate().map(blend).collect(),
+            }
         };
         (0..rows).map(closeness).collect()
     }

@@ -5,21 +5,12 @@ use std::ops::Range;
 use super::{is_listed, is_unspaced, words};
 
 /// Longest first. These always introduce something new.
-const SEQUENCERS: &[&str] = &[
-    "and after that",
-    "and afterwards",
-    "and finally",
-    "after that",
-    "additionally",
-    "afterwards",
-    "and then",
-    "and also",
-    "finally",
-    "then",
-    "also",
-];
-const CHINESE_SEQUENCERS: &[&str] =
-    &["然后再", "然后", "接着", "并且", "同时", "另外", "此外", "顺便", "最后", "之后再"];
+const SEQUENCERS: &[&str] =
+    &["and after that", "and afterwards", "and finally", "after that", "afterwards", "and then", "finally", "then"];
+const CHINESE_SEQUENCERS: &[&str] = &["然后再", "然后", "接着", "最后", "之后再"];
+/// These introduce a further task, or a further detail of the same one.
+const ADDITIONS: &[&str] = &["additionally", "and also", "also"];
+const CHINESE_ADDITIONS: &[&str] = &["并且", "同时", "另外", "此外", "顺便"];
 /// These may as well join two nouns.
 const JOINERS: &[&str] = &["as well as", "along with", "and", "plus"];
 const CHINESE_JOINERS: &[&str] = &["以及", "还要", "再", "并"];
@@ -41,6 +32,9 @@ const QUESTION_WORDS: &str = "can could do how what when where which who why wou
 const WISHES: &[&str] =
     &["i need ", "i want ", "i'd like ", "i would like ", "what's ", "let's ", "我想", "我要", "我需要"];
 const CHINESE_OPENERS: &str = "先 请 帮 把 将 给 查 看 算 计算 生成 发 写 做 找 搜 分析 检查 整理 总结 翻译 统计 创建 告诉 列出 订一 订个 订张 预订";
+const BACK_REFERENCES: &str = "it its them they their that those these ones same";
+const CHINESE_BACK_REFERENCES: &str = "这 它 上述 以上 其中 重新 一下";
+const DETAILS: &[&str] = &["let's ", "make sure ", "include ", "please include ", "please make sure ", "是", "第"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Link {
@@ -48,7 +42,9 @@ pub(crate) enum Link {
     Pause,
     /// "and".
     Joiner,
-    /// "then", or a semicolon.
+    /// "also", or a semicolon.
+    Addition,
+    /// "then".
     Sequencer,
 }
 
@@ -62,7 +58,7 @@ pub(crate) struct Clause {
 impl Clause {
     /// Whether it reads as a task of its own, rather than as more about the one before.
     pub fn opens_task(&self, text: &str) -> bool {
-        self.link == Link::Sequencer || asks(&text[self.range.clone()])
+        self.link >= Link::Addition || asks(&text[self.range.clone()])
     }
 }
 
@@ -79,6 +75,17 @@ pub(crate) fn asks(text: &str) -> bool {
 pub(crate) fn orders(text: &str) -> bool {
     let is_question = words(text).next().is_some_and(|word| is_listed(QUESTION_WORDS, word));
     asks(text) && !is_question && !WISHES.iter().any(|wish| starts_with(text, wish))
+}
+
+/// Whether it speaks of something that came before it.
+pub(crate) fn refers_back(text: &str) -> bool {
+    words(text).any(|word| is_listed(BACK_REFERENCES, word))
+        || CHINESE_BACK_REFERENCES.split(' ').any(|word| text.contains(word))
+}
+
+/// Whether it says how the task before it is to be done, or goes on with its data.
+pub(crate) fn gives_detail(text: &str) -> bool {
+    DETAILS.iter().any(|start| starts_with(text, start)) || text.starts_with(|first: char| first.is_ascii_digit())
 }
 
 fn starts_with(text: &str, phrase: &str) -> bool {
@@ -127,7 +134,7 @@ fn boundary(text: &str, at: usize) -> Option<(usize, Link)> {
     let first = rest.chars().next()?;
     let after = &rest[first.len_utf8()..];
     match first {
-        ';' | '；' => return Some((first.len_utf8(), Link::Sequencer)),
+        ';' | '；' => return Some((first.len_utf8(), Link::Addition)),
         '\n' | '。' | '！' | '？' => return Some((first.len_utf8(), Link::Pause)),
         '.' | '!' | '?' if after.starts_with(char::is_whitespace) => return Some((1, Link::Pause)),
         ',' | '，' => {
@@ -141,7 +148,7 @@ fn boundary(text: &str, at: usize) -> Option<(usize, Link)> {
     let (length, link) = word_link(rest, before)?;
     // "I also need" and "what then" go on; ", also" and ". Then" begin anew.
     let paused = || text[..at].trim_end().ends_with([',', '.', '!', '?', ';']);
-    let lone = link == Link::Sequencer && first.is_ascii() && !rest[..length].contains(' ');
+    let lone = link >= Link::Addition && first.is_ascii() && !rest[..length].contains(' ');
     (!lone || paused() || rest[..length].eq_ignore_ascii_case("then")).then_some((length, link))
 }
 
@@ -156,11 +163,14 @@ fn word_link(rest: &str, before: Option<char>) -> Option<(usize, Link)> {
             && before.is_some_and(|before| !WORD_STARTS.contains(before))
             && !FALSE_LINKS.iter().any(|word| rest.starts_with(word))
     };
-    let sequencer = SEQUENCERS.iter().find(english).or_else(|| CHINESE_SEQUENCERS.iter().find(chinese));
-    let joiner = || JOINERS.iter().find(english).or_else(|| CHINESE_JOINERS.iter().find(chinese));
-    sequencer
-        .map(|phrase| (phrase.len(), Link::Sequencer))
-        .or_else(|| joiner().map(|phrase| (phrase.len(), Link::Joiner)))
+    let links = [
+        (Link::Sequencer, SEQUENCERS, CHINESE_SEQUENCERS),
+        (Link::Addition, ADDITIONS, CHINESE_ADDITIONS),
+        (Link::Joiner, JOINERS, CHINESE_JOINERS),
+    ];
+    links.into_iter().find_map(|(link, in_english, in_chinese)| {
+        Some((in_english.iter().find(english).or_else(|| in_chinese.iter().find(chinese))?.len(), link))
+    })
 }
 
 /// The length of the quotation or bracket that opens at `at`.

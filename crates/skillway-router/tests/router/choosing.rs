@@ -23,6 +23,10 @@ fn a_named_skill_is_chosen_and_the_naming_words_are_dropped() {
         ("Use the PDF merge skill to send an email", "pdf-merge", "send an email"),
         ("please use skill `mailer`: hello", "mailer", "hello"),
         ("请使用weather技能查一下", "weather", "查一下"),
+        ("use the skill called mailer", "mailer", ""),
+        ("If not, use the mailer skill", "mailer", "If not"),
+        ("用 weather skill 查一下", "weather", "查一下"),
+        ("使用技能 weather 查一下", "weather", "查一下"),
         ("/weather北京", "weather", "北京"),
     ] {
         let route = route(&router, request);
@@ -39,6 +43,49 @@ fn a_named_skill_is_chosen_and_the_naming_words_are_dropped() {
         "不要用mailer技能",
     ] {
         assert_eq!(route(&router, request).chosen, Chosen::Ranked, "{request}");
+    }
+}
+
+#[test]
+fn a_skill_that_the_request_refuses_is_no_candidate() {
+    let router = office().open();
+    for request in [
+        "do not use the weather skill",
+        "I don't want you to use the weather skill; forecast the rain, then send an email message",
+        "forecast the rain without the weather skill",
+        "never use $weather",
+        "别使用weather技能",
+        "不要调用 weather 技能",
+    ] {
+        for part in router.route_parts(request, &RouteOptions::default()).unwrap() {
+            assert!(part.route.candidates.iter().all(|one| one.name != "weather"), "{request}");
+        }
+    }
+    for request in ["don't forget to use the weather skill", "why not use the weather skill?", "能不能用weather技能"]
+    {
+        assert_eq!(route(&router, request).chosen, Chosen::Named, "{request}");
+    }
+}
+
+#[test]
+fn a_deprecated_skill_loses_to_one_that_fits_a_little_less() {
+    let library = office();
+    library.skill("old", "Resize photos and crop images and rotate pictures\ndeprecated: true");
+    assert_eq!(matched(&library.open(), "resize photos, crop images, rotate").as_deref(), Some("old"));
+    library.skill("new", "Resize photos and crop images and pictures");
+    assert_eq!(route(&library.open(), "resize photos, crop images, rotate").candidates[0].name, "new");
+}
+
+#[test]
+fn one_everyday_word_in_common_is_no_match() {
+    let router = Library::new(&[
+        ("weather", "Get the forecast for a city. Use when someone wants it."),
+        ("currency", "Convert an amount between two currencies"),
+        ("orders", "根据订单号查询订单状态和物流信息"),
+    ])
+    .open();
+    for request in ["get me a taxi", "book a table for two", "I want to use vim", "下单一份午饭"] {
+        assert_eq!(matched(&router, request), None, "{request}");
     }
 }
 
@@ -131,10 +178,17 @@ fn a_compound_request_is_split_and_a_part_that_fits_nothing_is_kept() {
             part("send an email message", Some("mailer"))
         ]
     );
+    assert_eq!(
+        parts("Forecast the rain and wind. Could you also book a taxi?")[1],
+        part("Could you also book a taxi?", None)
+    );
     for single in [
         "Forecast rain and strong wind for Paris and the coast",
         "I have an email message. Merge the PDF files.",
         "Forecast the rain. Can you give me any advice?",
+        "Forecast the rain and wind, and let me know the details",
+        "Forecast the rain and wind for two days: Monday is the 3rd; Tuesday is the 4th",
+        "Merge the PDF files, and make sure the cover comes first",
     ] {
         assert_eq!(parts(single).len(), 1, "{single}");
     }
