@@ -95,6 +95,13 @@ pub struct Grant {
 }
 
 impl Grant {
+    /// A reviewer has seen the new files, so a release that asks for the same access needs no new grant.
+    pub(crate) fn passes_to(&self, pinned: &crate::Pinned) -> bool {
+        let requested = Access::requested_by(pinned.contract());
+        let is_same = !pinned.skill.is_executable() || requested.without(&self.access).is_empty();
+        is_same && pinned.release.as_ref().is_some_and(|release| release.reviewed)
+    }
+
     pub fn covers(&self, digest: Option<&str>) -> bool {
         self.digest.is_none() || self.digest.as_deref() == digest
     }

@@ -144,7 +144,11 @@ pub fn admit(bound: BoundCall, facts: &Facts<'_>) -> Admission {
             _ => return Admission::NeedsApproval(Box::new(propose(bound, access, fingerprint, facts.now))),
         };
     }
-    let lapsed = facts.grants.iter().find(|grant| !grant.covers(skill.digest.as_deref())).map(|old| old.access.clone());
+    let lapsed = facts
+        .grants
+        .iter()
+        .find(|grant| !grant.covers(skill.digest.as_deref()) || grant.passes_to(skill))
+        .map(|old| old.access.clone());
     Admission::Granted(Box::new(Admitted { bound, access, writes, granted_by, lapsed, confirmed_by }))
 }
 

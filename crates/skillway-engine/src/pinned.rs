@@ -19,6 +19,8 @@ pub struct Pinned {
     /// Of its files, taken when the run depends on their staying the same.
     pub digest: Option<String>,
     pub overrides: Overrides,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub release: Option<crate::rollout::Released>,
 }
 
 impl Pinned {
@@ -28,7 +30,7 @@ impl Pinned {
         if skill.is_executable() {
             skill.body.clear();
         }
-        Self { skill, digest, overrides }
+        Self { skill, digest, overrides, release: None }
     }
 
     pub fn name(&self) -> &str {
@@ -113,7 +115,14 @@ impl Pinned {
             contract,
             manual_only: *manual_only,
         };
-        Self { skill, digest: self.digest.clone(), overrides: Overrides { cache: None, ..self.overrides.clone() } }
+        // Its composite is what stands trial.
+        let release = self.release.clone().map(|release| crate::rollout::Released { trial: None, ..release });
+        Self {
+            skill,
+            release,
+            digest: self.digest.clone(),
+            overrides: Overrides { cache: None, ..self.overrides.clone() },
+        }
     }
 }
 

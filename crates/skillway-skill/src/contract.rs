@@ -39,6 +39,8 @@ pub struct Contract {
     pub needs: Vec<String>,
     /// Offered to agents as a tool of its own.
     pub resident: bool,
+    /// A server offers its releases to anyone.
+    pub public: bool,
 
     pub input_schema: Option<Schema>,
     pub output_schema: Option<Schema>,

@@ -150,3 +150,41 @@ CREATE TABLE corrections (
     at BIGINT NOT NULL,
     caller TEXT NOT NULL
 );
+
+-- Published skills' files, as archives that never change.
+CREATE TABLE packages (
+    digest TEXT PRIMARY KEY,
+    archive_digest TEXT NOT NULL,
+    archive BYTEA NOT NULL
+);
+
+CREATE TABLE releases (
+    name TEXT NOT NULL,
+    version TEXT NOT NULL,
+    revision BIGINT NOT NULL,
+    body TEXT NOT NULL,
+    PRIMARY KEY (name, version, revision)
+);
+
+-- Who did what to a release.
+CREATE TABLE release_log (
+    name TEXT NOT NULL,
+    at BIGINT NOT NULL,
+    body TEXT NOT NULL
+);
+CREATE INDEX release_log_by_name ON release_log (name, at);
+
+CREATE TABLE release_pins (
+    name TEXT NOT NULL,
+    caller TEXT NOT NULL,
+    version TEXT NOT NULL,
+    PRIMARY KEY (name, caller)
+);
+
+CREATE TABLE canary_tallies (
+    canary TEXT NOT NULL,
+    is_canary BIGINT NOT NULL,
+    calls BIGINT NOT NULL,
+    failures BIGINT NOT NULL,
+    PRIMARY KEY (canary, is_canary)
+);

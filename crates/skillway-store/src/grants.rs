@@ -14,6 +14,14 @@ impl Store {
         last.filter(|(_, revoked_by)| revoked_by.is_none()).map(|(body, _)| decode(&body)).transpose()
     }
 
+    /// Every grant of a skill that has not been revoked. A release's versions run side by side, each with its own.
+    pub async fn grants_of(&self, skill_id: &str) -> Result<Vec<Grant>> {
+        let query =
+            sqlx::query_scalar("SELECT body FROM grants WHERE skill_id = $1 AND revoked_by IS NULL").bind(skill_id);
+        let bodies: Vec<String> = query.fetch_all(&self.main).await.map_err(failed)?;
+        bodies.iter().map(|body| decode(body)).collect()
+    }
+
     /// Each skill's current grant.
     pub async fn grants(&self) -> Result<Vec<Grant>> {
         let query = sqlx::query_scalar(

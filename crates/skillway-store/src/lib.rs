@@ -10,6 +10,7 @@ mod idempotency;
 mod journal;
 mod keys;
 mod open_runs;
+mod releases;
 mod tallies;
 mod usage;
 
@@ -19,6 +20,7 @@ pub use feedback::Feedback;
 pub use idempotency::Claim;
 use jiff::Timestamp;
 pub use journal::{Append, Durability, RunFilter, RunSummary};
+pub use releases::{Pin, ReleaseEvent};
 use skillway_skill::{Code, Problem, Result};
 use sqlx::AnyPool;
 pub use tallies::{CallTally, DirectCall, DurationBand, Release, RequestSample};

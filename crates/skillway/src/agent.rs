@@ -124,7 +124,9 @@ impl Runtime {
         {
             return Ok(loaded);
         }
-        let (skill, arguments) = (self.entry(&router, caller, name)?.load()?, arguments.to_owned());
+        let (skill, arguments) = (self.skill(caller, name).await?, arguments.to_owned());
+        // Which version of a release a caller gets depends on its pin and its task.
+        let is_shared = is_shared && skill.id != self.0.library.search.shelf.id(&skill.name);
         let is_by_name = skill.name == name;
         let offer = if is_by_name { offer(&skill, name) } else { self.offer(&router, caller, &skill) };
         let loaded = self.blocking(move |runtime| {

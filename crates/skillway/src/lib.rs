@@ -33,6 +33,7 @@ mod pin;
 mod planning;
 mod pool;
 mod portable;
+pub mod release;
 mod reload;
 pub mod report;
 mod routing;

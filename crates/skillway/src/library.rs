@@ -9,6 +9,8 @@ use skillway_router::{Entry, Router};
 use skillway_skill::{Code, FileProblem, Host, Problem, Result, Skill, Source};
 
 use crate::agent::RecentLoads;
+use crate::release::RELEASED;
+use crate::release::shelf::Shelf;
 use crate::reload::LiveRouter;
 use crate::{Config, Options, Runtime};
 
@@ -27,18 +29,20 @@ pub(crate) struct Search {
     named: Vec<String>,
     working_folder: PathBuf,
     host: Option<Host>,
+    pub shelf: Shelf,
 }
 
 impl Search {
     pub fn sources(&self) -> Result<Vec<Source>> {
         if self.named.is_empty() {
-            return Ok(skillway_skill::default_sources(
-                &self.working_folder,
-                std::env::home_dir().as_deref(),
-                self.host,
-            ));
+            let usual =
+                skillway_skill::default_sources(&self.working_folder, std::env::home_dir().as_deref(), self.host);
+            return Ok(usual.into_iter().chain(self.shelf.existing_source()).collect());
         }
-        self.named.iter().map(|name| Source::parse(self.working_folder.join(name))).collect()
+        let source = |name: &String| {
+            if name == RELEASED { self.shelf.source() } else { Source::parse(self.working_folder.join(name)) }
+        };
+        self.named.iter().map(source).collect()
     }
 }
 
@@ -67,9 +71,14 @@ pub struct SkillDetails {
 }
 
 impl Library {
-    pub fn new(options: &Options, config: &Config, working_folder: &Path) -> Result<Self> {
-        let named = if options.skills.is_empty() { &config.skills } else { &options.skills };
-        let search = Search { named: named.clone(), working_folder: working_folder.to_owned(), host: options.host };
+    pub fn new(options: &Options, config: &Config, working_folder: &Path, state: &Path) -> Result<Self> {
+        let named = match &options.skills {
+            _ if options.is_server && config.releases.require_review => vec![RELEASED.to_owned()],
+            given if given.is_empty() => config.skills.clone(),
+            given => given.clone(),
+        };
+        let search =
+            Search { named, working_folder: working_folder.to_owned(), host: options.host, shelf: Shelf::new(state) };
         Ok(Self { sources: search.sources()?, search, router: LiveRouter::default(), recent: Mutex::default() })
     }
 
@@ -85,7 +94,7 @@ impl Runtime {
     pub async fn list(&self, caller: &Caller) -> Result<Listing> {
         let router = self.router().await?;
         // A problem's path would tell a caller about skills outside its scope.
-        let problems = if caller.skills.is_none() { crate::pin::problems(&router) } else { Vec::new() };
+        let problems = if caller.skills.is_none() { self.problems(&router) } else { Vec::new() };
         Ok(Listing { skills: self.skills(caller).await?, problems })
     }
 
@@ -110,7 +119,8 @@ impl Runtime {
 
     /// The skill with this name or id, among those that the caller may use.
     pub async fn skill(&self, caller: &Caller, name: &str) -> Result<Skill> {
-        self.entry(&self.router().await?, caller, name)?.load()
+        let router = self.router().await?;
+        self.versioned(caller, name, || self.entry(&router, caller, name)?.load())
     }
 
     pub(crate) fn entry<'a>(&self, router: &'a Router, caller: &Caller, name: &str) -> Result<Entry<'a>> {

@@ -12,36 +12,44 @@ use skillway_skill::{FileProblem, Result, Skill};
 use crate::Runtime;
 use crate::library::why_missing;
 
-fn find(router: &Router, name: &str) -> Result<Skill> {
-    router.resolve(name).map_err(|problem| why_missing(router, name, problem))?.load()
-}
-
-/// What is wrong in a library: in each skill's own files, and between skills.
-pub(crate) fn problems(router: &Router) -> Vec<FileProblem> {
-    let executable = router.entries().filter(|entry| entry.is_executable()).filter_map(|entry| entry.load().ok());
-    router.problems().into_iter().chain(executable.flat_map(|skill| link_problems(router, &skill))).collect()
-}
-
-/// What is wrong with a skill's use of other skills.
-pub(crate) fn link_problems(router: &Router, skill: &Skill) -> Vec<FileProblem> {
-    let found = RefCell::new(HashMap::new());
-    skill.link_problems(&|name| found.borrow_mut().entry(name.to_owned()).or_insert_with(|| find(router, name)).clone())
-}
-
 impl Runtime {
+    /// A skill that another one names. The caller's scope is applied when it is admitted.
+    fn referenced(&self, router: &Router, caller: &Caller, name: &str) -> Result<Skill> {
+        let find = || router.resolve(name).map_err(|problem| why_missing(router, name, problem))?.load();
+        self.versioned(&Caller { context: caller.context.clone(), ..Caller::default() }, name, find)
+    }
+
+    /// What is wrong in a library: in each skill's own files, and between skills.
+    pub(crate) fn problems(&self, router: &Router) -> Vec<FileProblem> {
+        let executable = router.entries().filter(|entry| entry.is_executable()).filter_map(|entry| entry.load().ok());
+        router.problems().into_iter().chain(executable.flat_map(|skill| self.link_problems(router, &skill))).collect()
+    }
+
+    /// What is wrong with a skill's use of other skills.
+    pub(crate) fn link_problems(&self, router: &Router, skill: &Skill) -> Vec<FileProblem> {
+        let (found, anyone) = (RefCell::new(HashMap::new()), Caller::default());
+        let find = |name: &str| self.referenced(router, &anyone, name);
+        skill.link_problems(&|name| found.borrow_mut().entry(name.to_owned()).or_insert_with(|| find(name)).clone())
+    }
+
     /// The chosen skills, under their ids, and all that they may lead to. Their files are not looked at.
-    pub(crate) fn gather(&self, router: &Router, chosen: Vec<Skill>) -> Result<IndexMap<String, Skill>> {
+    pub(crate) fn gather(
+        &self,
+        router: &Router,
+        caller: &Caller,
+        chosen: Vec<Skill>,
+    ) -> Result<IndexMap<String, Skill>> {
         let mut skills: IndexMap<String, Skill> = chosen.into_iter().map(|skill| (skill.id.clone(), skill)).collect();
         let mut next = 0;
         while let Some((_, skill)) = skills.get_index(next) {
             next += 1;
-            if let Some(mistake) = link_problems(router, skill).into_iter().next() {
+            if let Some(mistake) = self.link_problems(router, skill).into_iter().next() {
                 return Err(mistake.into());
             }
             let names: IndexSet<&str> = skillway_engine::references(&skill.contract).map(|(name, _)| name).collect();
             let mut found = Vec::new();
             for name in names.into_iter().filter(|name| !skills.contains_key(*name)) {
-                match find(router, name) {
+                match self.referenced(router, caller, name) {
                     Ok(other) => found.push((name.to_owned(), other)),
                     // Steps and needs were checked above, and a call can do without its fallback.
                     Err(problem) => self.warn(&format!("`{}` cannot fall back on `{name}`: {problem}", skill.name)),
@@ -65,6 +73,7 @@ impl Runtime {
         for (key, skill) in skills {
             let overrides = self.0.config.overrides(&skill.id, &skill.name);
             let mut pinned = Pinned::new(skill.clone(), None, overrides);
+            pinned.release = self.0.library.search.shelf.released(&skill)?;
             let depends_on_bytes = is_flow
                 || self.0.options.long_running
                 || pinned.writes()

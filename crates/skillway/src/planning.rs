@@ -141,7 +141,7 @@ impl Runtime {
         let (router, Chosen { steps, skills, .. }) = (self.router().await?, chosen);
         let asker = caller.clone();
         let pin = move |runtime: &Self| {
-            let bundle = runtime.pin(&asker, runtime.gather(&router, skills)?, will_run.then_some(&steps))?;
+            let bundle = runtime.pin(&asker, runtime.gather(&router, &asker, skills)?, will_run.then_some(&steps))?;
             Ok((plan::order(steps, &bundle)?, bundle))
         };
         let (mut steps, bundle) = self.blocking(pin).await?;

@@ -81,6 +81,14 @@ impl Runtime {
         tokio::time::timeout(patience, self.router()).await.unwrap_or(Ok(known))
     }
 
+    /// Looks at the files now, if the library is open, because this process has just changed them.
+    pub(crate) async fn take_up_edits(&self) -> Result<()> {
+        if self.0.library.router.get().is_some() {
+            self.look_again(Instant::now()).await?;
+        }
+        Ok(())
+    }
+
     async fn last_look(&self) -> Result<&Mutex<Look>> {
         let open = || async {
             let router = self.open_router().await?;

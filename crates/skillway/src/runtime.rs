@@ -23,8 +23,8 @@ pub struct Options {
     pub home: Option<PathBuf>,
     /// Where the project's skills are looked for, and the default workspace, in place of the process's own folder.
     pub working_folder: Option<PathBuf>,
-    /// There is no workspace unless the config names one, as suits a server.
-    pub no_default_workspace: bool,
+    /// There is no workspace unless the config names one, and where review is required only releases are loaded.
+    pub is_server: bool,
     /// The agent whose folders, in whose order, are the default sources.
     pub host: Option<Host>,
     /// The process outlives edits to its skills, so every call runs from a snapshot.
@@ -66,8 +66,8 @@ impl Runtime {
         if let Some(host) = options.host {
             config.switches = crate::hosts::Switches::read(host, &working_folder, &state)?;
         }
-        let library = Library::new(&options, &config, &working_folder)?;
-        let workspace = config.workspace.clone().or((!options.no_default_workspace).then_some(working_folder));
+        let library = Library::new(&options, &config, &working_folder, &state)?;
+        let workspace = config.workspace.clone().or((!options.is_server).then_some(working_folder));
         let runners = Runners {
             state: state.clone(),
             limits: config.sandbox,

@@ -3,6 +3,7 @@
 mod batch;
 mod conversation;
 mod decide;
+mod diff;
 mod doctor;
 mod envelope;
 mod eval;
@@ -20,6 +21,7 @@ mod new;
 mod plan;
 mod progress;
 mod prompt;
+mod release;
 mod report;
 mod route;
 mod run;
@@ -93,6 +95,12 @@ enum Command {
     Trust(trust::Trust),
     /// Say what this machine enforces, and what is missing
     Doctor,
+    /// Show what a change to a skill does, including the requests that it would move
+    Diff(diff::Diff),
+    /// Check a skill and make an immutable release of it
+    Publish(release::Publish),
+    /// List, review, promote, roll back and pin releases
+    Release(release::ReleaseCommand),
     /// Install, update or remove skills
     Install(install::Install),
     /// List recent runs
@@ -145,6 +153,9 @@ impl Command {
             Self::Cancel(run) => run.decide(session, Decision::Cancel).await,
             Self::Trust(trust) => trust.run(session).await,
             Self::Doctor => Ok(doctor::run(session).await),
+            Self::Diff(diff) => diff.run(session).await,
+            Self::Publish(publish) => publish.run(session).await,
+            Self::Release(release) => release.run(session).await,
             Self::Install(install) => install.run(session).await,
             Self::Runs(runs) => runs.run(session).await,
             Self::New(new) => new.run(session),

@@ -17,7 +17,7 @@ pub struct Serve {
 
 impl Serve {
     pub async fn run(self, session: &Session) -> Result<u8> {
-        let runtime = Runtime::open(Options { long_running: true, no_default_workspace: true, ..session.options() })?;
+        let runtime = Runtime::open(Options { long_running: true, is_server: true, ..session.options() })?;
         let listener = Listener::bind(&self.listen).await?;
         // A library or a database that cannot be opened should stop the start, not fail each request.
         let caller = session.caller();

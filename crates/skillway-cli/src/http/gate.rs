@@ -65,7 +65,7 @@ pub async fn require_role(
     Ok(next.run(request).await)
 }
 
-fn secret(headers: &HeaderMap) -> Result<&str> {
+pub fn secret(headers: &HeaderMap) -> Result<&str> {
     let given = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
     let message = "send `Authorization: Bearer KEY`; `skillway keys create NAME` makes a key";
     (given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, secret)| secret.trim()))

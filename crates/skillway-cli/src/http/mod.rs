@@ -10,6 +10,7 @@ mod listen;
 mod openapi;
 mod operations;
 pub mod public;
+mod releases;
 pub mod reply;
 mod runs;
 mod skills;
@@ -64,9 +65,11 @@ impl Server {
             .method_not_allowed_fallback(no_route)
             .layer(middleware::from_fn_with_state(self.clone(), gate::let_in));
         let health = get(async || Json(json!({ "status": "ok" }))).fallback(no_route);
-        (keyed.route("/healthz", health).merge(crate::console::routes(self)).with_state(self.clone()), move || {
-            streams.cancel()
-        })
+        let open = keyed
+            .route("/healthz", health)
+            .route(&format!("/{}", skillway::share::WELL_KNOWN_INDEX), get(releases::index).fallback(no_route))
+            .route("/.well-known/agent-skills/archives/{file}", get(releases::archive).fallback(no_route));
+        (open.merge(crate::console::routes(self)).with_state(self.clone()), move || streams.cancel())
     }
 }
 

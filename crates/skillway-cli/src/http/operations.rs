@@ -5,9 +5,10 @@ use axum::http::Method;
 use axum::routing::{MethodFilter, MethodRouter, on};
 use axum::{Router, middleware};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
+use skillway::release::{Diff, Published, Release, Releases};
 use skillway::{Envelope, Key, KeyTerms, Plan, Role};
 
-use super::{Server, admin, calls, feedback, gate, public, runs, skills};
+use super::{Server, admin, calls, feedback, gate, public, releases, runs, skills};
 
 pub const RUN_SKILL: &str = "/v1/skills/{name}/run";
 
@@ -31,7 +32,7 @@ pub struct Operation {
 
 #[rustfmt::skip]
 pub fn all() -> Vec<Operation> {
-    use Role::{Administer, Approve, Call, Review};
+    use Role::{Administer, Approve, Call, Publish, Review};
     vec![
         post("/v1/route", calls::route).named("route", "Say which skills fit a request")
             .role(Call).body::<calls::RouteRequest>().answer::<calls::Route>(),
@@ -67,6 +68,24 @@ pub fn all() -> Vec<Operation> {
             .role(Review).answer::<feedback::FeedbackList>(),
         delete("/v1/feedback/{id}", feedback::undo).named("undoFeedback", "Take back the key's feedback")
             .role(Review).answer::<feedback::Feedback>(),
+        get("/v1/releases", releases::list).named("listReleases", "List or search the releases")
+            .query::<releases::ReleasesQuery>().answer::<Releases>(),
+        post("/v1/releases", releases::publish).named("publish", "Check and publish a skill")
+            .role(Publish).body::<releases::PublishRequest>().answer::<Published>(),
+        get("/v1/releases/{name}/diff", releases::diff).named("getReleaseDiff", "Show what a release changes")
+            .answer::<Diff>(),
+        post("/v1/releases/{name}/approve", releases::approve).named("approveRelease", "Approve another's release")
+            .role(Review).body::<releases::ChangeRequest>().answer::<Release>(),
+        post("/v1/releases/{name}/reject", releases::reject).named("rejectRelease", "Refuse a release")
+            .role(Review).body::<releases::ChangeRequest>().answer::<Release>(),
+        post("/v1/releases/{name}/promote", releases::promote).named("promoteRelease", "Make a canary live")
+            .role(Publish).body::<releases::ChangeRequest>().answer::<Release>(),
+        post("/v1/releases/{name}/rollback", releases::rollback).named("rollbackRelease", "Take a release back")
+            .role(Publish).body::<releases::ChangeRequest>().answer::<Release>(),
+        post("/v1/releases/{name}/deprecate", releases::deprecate).named("deprecateRelease", "Deprecate a release")
+            .role(Publish).body::<releases::ChangeRequest>().answer::<Release>(),
+        post("/v1/releases/{name}/pin", releases::pin).named("pinRelease", "Hold a caller at NAME@VERSION")
+            .role(Administer).body::<releases::PinRequest>().answer::<Releases>(),
         get("/v1/key", admin::own_key).named("getOwnKey", "Show this key's roles, limits and use")
             .answer::<Key>(),
         get("/v1/keys", admin::keys).named("listKeys", "List every key")

@@ -13,6 +13,7 @@ const EVERY: Duration = Duration::from_secs(15);
 pub async fn keep_up(server: &Server) {
     let runtime = server.runtime.clone();
     tokio::spawn(async move { runtime.warm_up().await.unwrap_or_else(terminal::warn) });
+    server.runtime.refresh_releases().await.unwrap_or_else(terminal::warn);
     loop {
         resume_orphans(server).await.unwrap_or_else(terminal::warn);
         server.runtime.forget_old_idempotency_keys().await.unwrap_or_else(terminal::warn);

@@ -20,6 +20,7 @@ mod mcp;
 mod models;
 mod permissions;
 mod plans;
+mod releases;
 mod report;
 mod routing;
 mod routing_accuracy;

@@ -103,6 +103,25 @@ impl Run {
         self.plan_steps().filter_map(ended).filter(|(call, _)| call.direct).collect()
     }
 
+    /// The calls that count toward a canary's trial, each with whether its skill let the caller down.
+    pub fn trial_calls(&self) -> Vec<(&crate::Pinned, bool)> {
+        const CALLERS_DOING: [Code; 5] =
+            [Code::InvalidInput, Code::Rejected, Code::Cancelled, Code::LoopLimit, Code::QuotaExceeded];
+        let mut calls = Vec::new();
+        for node in &self.nodes {
+            let on_trial =
+                |skill: &&crate::Pinned| skill.release.as_ref().is_some_and(|release| release.trial.is_some());
+            let has_failed = match node.ending() {
+                Some(Ending::Succeeded(success)) => success.degraded,
+                Some(Ending::Instructed(_)) => false,
+                Some(Ending::Failed(failure)) if !CALLERS_DOING.contains(&failure.problem.kind()) => true,
+                _ => continue,
+            };
+            calls.extend(node.skill.as_deref().filter(on_trial).map(|skill| (skill, has_failed)));
+        }
+        calls
+    }
+
     /// Every step, parents before their children.
     pub fn steps(&self) -> Vec<StepView> {
         if let Some(kept) = &self.kept {

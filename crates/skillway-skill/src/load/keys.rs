@@ -20,6 +20,7 @@ const ROUTING: &[&str] = &[
     "after",
     "needs",
     "resident",
+    "public",
     "input_schema",
 ];
 /// Keys that count in front matter only once the skill has `run` or `steps`.
@@ -95,6 +96,7 @@ pub fn read(contract: &mut Contract, key: &str, node: &Node) -> Result<(), Mista
         "excludes" => contract.excludes = node.read()?,
         "after" => contract.after = node.read()?,
         "needs" => contract.needs = node.read()?,
+        "public" => contract.public = node.read()?,
         "resident" => contract.resident = node.read()?,
         "input_schema" => contract.input_schema = Some(shorthand::schema(node, shorthand::Side::Input)?),
         "output_schema" => contract.output_schema = Some(shorthand::schema(node, shorthand::Side::Output)?),

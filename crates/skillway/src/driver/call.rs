@@ -144,7 +144,10 @@ impl CallContext {
         if call.skill.digest.is_none() && Access::requested_by(call.skill.contract()).is_empty() {
             return Ok(Vec::new());
         }
-        let stored = self.stored_grants.get(id, self.store.grant(id)).await?;
+        let stored = match call.skill.release {
+            Some(_) => self.store.grants_of(id).await?,
+            None => self.stored_grants.get(id, self.store.grant(id)).await?.into_iter().collect(),
+        };
         Ok(self.runtime.0.config.grants().filter(|grant| grant.id == *id).chain(stored).collect())
     }
 

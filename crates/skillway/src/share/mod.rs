@@ -9,7 +9,9 @@ pub(crate) mod package;
 mod server;
 
 pub use fetch::Origin;
+pub(crate) use install::folder_name;
 pub use install::{Change, ChangeKind, Installation};
+pub use reqwest::Method;
 pub use server::{Server, WELL_KNOWN_INDEX};
 use skillway_skill::{Code, Problem};
 
@@ -17,6 +19,6 @@ fn invalid(message: impl Into<String>) -> Problem {
     Problem::new(Code::InvalidRequest, message)
 }
 
-fn scratch() -> skillway_skill::Result<tempfile::TempDir> {
+pub(crate) fn scratch() -> skillway_skill::Result<tempfile::TempDir> {
     tempfile::tempdir().map_err(|error| Problem::io("make a folder in", &std::env::temp_dir(), error))
 }

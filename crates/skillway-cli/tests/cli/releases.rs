@@ -1,0 +1,293 @@
+//! `diff`, `publish`, `release` and the team's market.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::harness::{User, outcome, skip};
+use crate::http::server::{Server, new_key};
+
+/// The skill `tell`, which prints `said`.
+fn write(user: &User, version: &str, said: &str, contract: &str) {
+    user.shell_skill("tell", &format!("echo {said}"), &format!("version: {version}\n{contract}"));
+}
+
+#[track_caller]
+fn publish(user: &User, version: &str, said: &str, contract: &str) {
+    write(user, version, said, contract);
+    let published = user.json(&["publish", "tell"]);
+    assert_eq!(published["release"]["version"], version, "{published}");
+}
+
+fn released(user: &User, arguments: &[&str]) -> Value {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_skillway"));
+    command.args(["--json", "--skills", "@released"]).args(arguments).env("SKILLWAY_HOME", user.path("state"));
+    crate::harness::Ran::from(command.current_dir(user.path("work")).output().unwrap()).json()
+}
+
+fn said(user: &User, reference: &str) -> String {
+    let envelope = released(user, &["run", reference]);
+    envelope["data"]["text"].as_str().unwrap_or_else(|| outcome(&envelope)).to_owned()
+}
+
+#[test]
+fn versions_live_side_by_side_and_never_change() {
+    let user = User::new();
+    for (version, word) in [("1.0.0", "one"), ("2.0.0", "two"), ("1.1.0", "patched")] {
+        publish(&user, version, word, "");
+    }
+    write(&user, "1.1.0", "edited", "");
+    assert_eq!(outcome(&user.json(&["publish", "tell"])), "conflict");
+    assert_eq!(
+        ["tell", "tell@1", "tell@1.0.0", "tell@3"].map(|name| said(&user, name)),
+        ["two", "patched", "one", "not_found"]
+    );
+    assert_eq!(
+        (&user.call("tell", json!({}))["data"]["text"], &user.call("tell@1.1", json!({}))["data"]["text"]),
+        (&json!("edited"), &json!("patched"))
+    );
+
+    user.json(&["release", "rollback", "tell"]);
+    assert_eq!(["tell", "tell@2", "tell@2.0.0"].map(|name| said(&user, name)), ["patched", "not_found", "two"]);
+    user.json(&["release", "promote", "tell@2.0.0"]);
+    let me = user.json(&["runs"])["runs"][0]["caller"].as_str().unwrap().to_owned();
+    user.json(&["release", "pin", "tell@1.0", "--for", &me]);
+    assert_eq!(["tell", "tell@2"].map(|name| said(&user, name)), ["one", "two"]);
+    user.json(&["release", "deprecate", "tell@1.0.0"]);
+    assert!(user.run(&["run", "tell@1.0.0"]).stderr.contains("tell@1.0.0 is deprecated"));
+
+    // The files are only a copy of what the store holds.
+    std::fs::remove_dir_all(user.path("state/released")).unwrap();
+    user.json(&["release", "pin", "tell", "--for", &me]);
+    assert_eq!(said(&user, "tell"), "two");
+}
+
+#[test]
+fn a_change_that_breaks_callers_needs_a_new_major_version() {
+    let user = User::new();
+    let schemas = |input: &str, output: &str| format!("input: {{{input}}}\noutput: {{{output}}}");
+    let (input, output) = ("a: {type: string, enum: [x, y]}, n: {type: integer, maximum: 9}", "text: string");
+    publish(&user, "1.0.0", "one", &schemas(input, output));
+    for (input, output, expected) in [
+        ("n: {type: integer, maximum: 9}", output, "`input.a` is removed"),
+        ("a: {type: string, enum: [x]}, n: {type: integer, maximum: 9}", output, "`input.a` is narrowed by `enum`"),
+        ("a: string, n: {type: integer, maximum: 5}", output, "`input.n` is narrowed by `maximum`"),
+        ("a: string, n: string", output, "`input.n` is retyped"),
+        ("a: string, n: integer, b: {type: string, required: true}", output, "`input.b` is newly required"),
+        (input, "text: integer", "`output.text` is retyped"),
+        (input, "other: string", "`output.text` is removed"),
+    ] {
+        write(&user, "1.1.0", "one", &schemas(input, output));
+        let refused = user.json(&["publish", "tell"]);
+        assert!(
+            refused["error"]["message"].as_str().is_some_and(|message| message.contains(expected)),
+            "{expected}: {refused}"
+        );
+    }
+    publish(
+        &user,
+        "1.1.0",
+        "one",
+        &schemas("a: string, n: number, b: {type: string, default: z}", "text: string, more: string"),
+    );
+    publish(&user, "2.0.0", "one", &schemas("c: string", output));
+}
+
+#[test]
+fn diff_shows_the_requests_that_move_and_a_new_description_can_be_undone() {
+    let user = User::new();
+    user.skill("photo", "Resize a photo to a thumbnail.", "version: 1.0.0");
+    user.skill("notes", "Write up the minutes of a meeting.", "version: 1.0.0");
+    user.json(&["publish", "notes"]);
+    let request = "translate this contract into French";
+    assert_eq!(outcome(&user.json(&["ask", request])), "no_match");
+
+    user.skill("notes", "Translate a contract into French.", "version: 1.0.0");
+    let diff = user.json(&["diff", "notes"]);
+    assert_eq!(
+        diff["moved"],
+        json!([{"request": request, "source": "journal", "from": null, "to": "notes"}]),
+        "{diff}"
+    );
+    assert_eq!((&diff["contract"], &diff["files"][0]["path"]), (&json!(["description"]), &json!("SKILL.md")));
+    assert_eq!(user.json(&["publish", "notes"])["release"]["revision"], 2);
+    assert_eq!(released(&user, &["list"])["skills"][0]["description"], "Translate a contract into French.");
+    user.json(&["release", "rollback", "notes"]);
+    assert_eq!(released(&user, &["list"])["skills"][0]["description"], "Write up the minutes of a meeting.");
+}
+
+#[test]
+fn diff_compares_with_git_when_there_is_no_release() {
+    let user = User::new();
+    write(&user, "1.0.0", "one", "");
+    user.write("skills/common/lib.sh", "old\n");
+    let commit = "git init -q; git add skills; git -c user.name=dev -c user.email=dev@example.com commit -qm first";
+    assert!(Command::new("sh").args(["-ec", commit]).current_dir(user.path("")).status().unwrap().success());
+    write(&user, "1.0.0", "one", "permissions: {network: [example.com]}");
+    user.write("skills/common/lib.sh", "new\n");
+    let diff = user.json(&["diff", "tell"]);
+    assert_eq!((&diff["base"], &diff["access_added"]["network"]), (&json!("HEAD"), &json!(["example.com"])), "{diff}");
+    assert_eq!(
+        diff["files"][0],
+        json!({"path": ".common/lib.sh", "change": "changed", "patch": "@@ -1 +1 @@\n-old\n+new\n"})
+    );
+}
+
+#[test]
+fn a_failing_test_stops_a_release() {
+    let user = User::new();
+    write(&user, "1.0.0", "one", "");
+    user.write("skills/tell/tests/cases.yaml", "cases: [{input: {}, output: {text: two}}]");
+    assert_eq!(outcome(&user.json(&["publish", "tell"])), "invalid_skill");
+    assert_eq!(user.json(&["release", "list"])["releases"], json!([]));
+}
+
+#[test]
+fn a_canary_is_sticky_by_task() {
+    let user = User::new();
+    publish(&user, "1.0.0", "old", "");
+    write(&user, "1.1.0", "new", "");
+    user.json(&["publish", "tell", "--canary", "50"]);
+    let version = |task: usize| released(&user, &["run", "tell", "--task", &format!("task-{task}")])["version"].clone();
+    let versions: Vec<Value> = (0..12).map(version).collect();
+    assert!(versions.contains(&json!("1.0.0")) && versions.contains(&json!("1.1.0")), "{versions:?}");
+    assert_eq!((0..12).map(version).collect::<Vec<_>>(), versions);
+    user.json(&["release", "promote", "tell"]);
+    assert_eq!(said(&user, "tell"), "new");
+}
+
+/// A server that requires review, and an author on another machine.
+struct Team {
+    operator: User,
+    author: User,
+    server: Server,
+    url: String,
+    reviewer: User,
+}
+
+fn team() -> Team {
+    let operator = User::new();
+    operator.config("releases.require_review = true");
+    operator.shell_skill("unreviewed", "true", "");
+    let with_key = |name: &str| {
+        let mut user = User::new();
+        user.env.push(("SKILLWAY_KEY".into(), new_key(&operator, &[name, "--role", "publish", "--role", "review"])));
+        user
+    };
+    let (author, reviewer, server) = (with_key("author"), with_key("reviewer"), Server::start(&operator));
+    Team { url: format!("http://{}", server.address), operator, author, server, reviewer }
+}
+
+impl Team {
+    fn remote(&self, user: &User, arguments: &[&str]) -> Value {
+        user.json(&[arguments, &["--server", &self.url]].concat())
+    }
+
+    #[track_caller]
+    fn release(&self, name: &str, options: &[&str]) {
+        let published = self.remote(&self.author, &[&["publish", name], options].concat());
+        assert_eq!(published["release"]["state"], "pending", "{published}");
+        assert_eq!(outcome(&self.remote(&self.author, &["release", "approve", name])), "permission_denied");
+        let seen = self.remote(&self.reviewer, &["release", "diff", name]);
+        let approved =
+            self.remote(&self.reviewer, &["release", "approve", name, "--digest", seen["digest"].as_str().unwrap()]);
+        assert_eq!(approved["reviewer"], "key:reviewer", "{approved}");
+    }
+}
+
+#[test]
+fn a_new_skill_is_tested_reviewed_rolled_back_from_a_bad_canary_and_installed_elsewhere() {
+    let team = team();
+    let (author, app) = (&team.author, team.server.new_client(&team.operator, &["app"]));
+    let made = author.run(NEW_SKILL);
+    assert_eq!((made.status, author.run(&["test", "greeter"]).status), (0, 0), "{}", made.stderr);
+    let cases: Value = skillway::skill::read_yaml(&author.path("skills/greeter/tests/cases.yaml")).unwrap();
+    let input = cases["cases"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find_map(|case| case.get("input").or(case.get("params")))
+        .unwrap()
+        .clone();
+    team.release("greeter", &[]);
+    let good = app.run("greeter", input.clone()).body;
+    assert_eq!((outcome(&good), app.run("unreviewed", json!({})).status), ("success", 404), "{good}");
+
+    // A fault that no test covers.
+    let contract = author.read("skills/greeter/skillway.yaml").replace(good["version"].as_str().unwrap(), "0.9.9");
+    author.write(
+        "skills/greeter/skillway.yaml",
+        contract + "\nchecks: {output: [{assert: \"context.caller != 'app'\"}]}\n",
+    );
+    author.write("skills/greeter/tests/cases.yaml", "cases: []");
+    team.release("greeter", &["--canary", "100"]);
+    let outcomes: Vec<String> = (0..6).map(|_| app.run("greeter", input.clone()).outcome().1.to_owned()).collect();
+    assert_eq!((outcomes[0].as_str(), outcomes[5].as_str()), ("invalid_output", "success"), "{outcomes:?}");
+    let listed = team.remote(author, &["release", "list", "greeter"]);
+    assert_eq!(
+        (&listed["releases"][0]["state"], &listed["history"][4]["by"]),
+        (&json!("rolled_back"), &json!("skillway")),
+        "{listed}"
+    );
+
+    assert_eq!(
+        team.remote(&team.reviewer, &["release", "search", "greeter"])["releases"][0]["version"],
+        good["version"]
+    );
+    team.remote(&team.reviewer, &["install", "greeter"]);
+    assert_eq!(team.reviewer.call("greeter", input)["data"], good["data"]);
+}
+
+const NEW_SKILL: &[&str] = &["new", "greeter", "--kind", "command"];
+
+#[test]
+fn a_reviewed_release_keeps_the_grant_unless_it_asks_for_more() {
+    let team = team();
+    let app = team.server.new_client(&team.operator, &["app"]);
+    let release = |version: &str, secrets: &str| {
+        write(&team.author, version, "hello", &format!("permissions: {{secrets: [{secrets}]}}"));
+        team.release("tell", &[]);
+        app.run("tell", json!({})).outcome().1.to_owned()
+    };
+    assert_eq!(release("1.0.0", "HOME"), "permission_denied");
+    released(&team.operator, &["trust", "tell", "--yes"]);
+    assert_eq!(release("1.1.0", "HOME"), "success");
+    assert_eq!(release("1.2.0", "HOME, PATH"), "permission_denied");
+
+    let user = User::new();
+    publish(&user, "1.0.0", "one", "permissions: {secrets: [HOME]}");
+    user.json(&["trust", "tell@1", "--yes"]);
+    publish(&user, "1.1.0", "two", "permissions: {secrets: [HOME]}");
+    assert_eq!(["tell@1.0", "tell"].map(|name| said(&user, name)), ["one", "permission_denied"]);
+}
+
+#[test]
+fn only_public_skills_are_offered_without_a_key() {
+    let team = team();
+    team.author.skill("open", "Write up meeting notes. Use when minutes are needed.", "version: 1.0.0\npublic: true");
+    team.author.skill("closed", "Resize a photo.", "version: 1.0.0");
+    ["open", "closed"].iter().for_each(|name| team.release(name, &[]));
+    let stranger = User::new();
+    let installed = stranger.json(&["install", &team.url]);
+    assert_eq!(
+        (&installed["changes"][0]["name"], &installed["changes"][1]),
+        (&json!("open"), &Value::Null),
+        "{installed}"
+    );
+    assert_eq!(team.server.anonymous().get("/.well-known/agent-skills/archives/closed@1.0.0.tar.gz").status, 404);
+
+    let Some(skills) = std::env::var_os("SKILLWAY_TEST_SKILLS_CLI") else {
+        return skip("SKILLWAY_TEST_SKILLS_CLI does not name the `skills` installer; see .ci/setup.d/market.sh");
+    };
+    let mut add = Command::new(skills);
+    add.args(["add", &team.url, "--yes", "--agent", "codex"])
+        .current_dir(stranger.path("work"))
+        .env("HOME", stranger.path("work"));
+    let added = crate::harness::Ran::from(add.env("DISABLE_TELEMETRY", "1").env("DO_NOT_TRACK", "1").output().unwrap());
+    assert!(
+        stranger.read("work/.agents/skills/open/SKILL.md").contains("meeting notes"),
+        "{}{}",
+        added.stdout,
+        added.stderr
+    );
+}
