@@ -71,7 +71,12 @@ fn sidecar(folder: &Path) -> Result<Option<Layer>, FileProblem> {
         return Err(Mistake::new(0, format!("there is a {} too; keep only one", SIDECARS[0])).in_file(&second));
     }
     let read = || {
-        let root = yaml::parse(&read_exact_text(&path, SKILL_LIMIT)?, 1)?.without_repeats()?;
+        let text = read_exact_text(&path, SKILL_LIMIT)?;
+        // Saving a file begins by emptying it, and that moment must not turn a command into instructions.
+        if text.is_empty() {
+            return Err(Mistake::new(0, "the file is empty; write the contract in it, or remove it".to_owned()));
+        }
+        let root = yaml::parse(&text, 1)?.without_repeats()?;
         match root.kind {
             Kind::Map(members) => Ok(members),
             _ if root.is_null() => Ok(Members::new()),

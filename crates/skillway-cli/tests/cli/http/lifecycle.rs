@@ -104,6 +104,10 @@ fn a_broken_edit_leaves_the_last_good_contract_with_its_own_script() {
     wait_until("the edit is reported", || user.read("serve.log").contains("last good version"));
     assert_eq!(answer(), json!(["1.0.0", "old"]));
 
+    user.write("skills/edited/skillway.yaml", "");
+    wait_until("the empty file is reported", || user.read("serve.log").contains("the file is empty"));
+    assert_eq!(answer(), json!(["1.0.0", "old"]));
+
     user.write("skills/edited/skillway.yaml", "version: 2.0.0\nrun: {command: [sh, main.sh]}");
     wait_until("the new version answers", || {
         let answer = answer();
