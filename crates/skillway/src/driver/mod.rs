@@ -355,6 +355,9 @@ impl Driver {
         for (call, failed) in self.run.direct_calls() {
             store.count_call(caller, &call, failed, Timestamp::now()).await?;
         }
-        if has_erased { store.sweep().await } else { Ok(()) }
+        if has_erased {
+            store.sweep().await?;
+        }
+        self.context.runtime.judge_canaries(&self.run).await
     }
 }
