@@ -95,11 +95,11 @@ pub struct Grant {
 }
 
 impl Grant {
-    /// A reviewer has seen the new files, so a release that asks for the same access needs no new grant.
-    pub(crate) fn passes_to(&self, pinned: &crate::Pinned) -> bool {
-        let requested = Access::requested_by(pinned.contract());
-        let is_same = !pinned.skill.is_executable() || requested.without(&self.access).is_empty();
-        is_same && pinned.release.as_ref().is_some_and(|release| release.reviewed)
+    /// It covers these very files; or they are a release that a reviewer has seen, which asks for no more.
+    pub(crate) fn applies_to(&self, pinned: &crate::Pinned) -> bool {
+        let is_reviewed = pinned.release.as_ref().is_some_and(|release| release.reviewed);
+        self.covers(pinned.digest.as_deref())
+            || (is_reviewed && Access::requested_by(pinned.contract()).without(&self.access).is_empty())
     }
 
     pub fn covers(&self, digest: Option<&str>) -> bool {

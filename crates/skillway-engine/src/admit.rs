@@ -144,11 +144,7 @@ pub fn admit(bound: BoundCall, facts: &Facts<'_>) -> Admission {
             _ => return Admission::NeedsApproval(Box::new(propose(bound, access, fingerprint, facts.now))),
         };
     }
-    let lapsed = facts
-        .grants
-        .iter()
-        .find(|grant| !grant.covers(skill.digest.as_deref()) || grant.passes_to(skill))
-        .map(|old| old.access.clone());
+    let lapsed = facts.grants.iter().find(|grant| !grant.applies_to(skill)).map(|old| old.access.clone());
     Admission::Granted(Box::new(Admitted { bound, access, writes, granted_by, lapsed, confirmed_by }))
 }
 
@@ -222,8 +218,7 @@ fn check(bound: &BoundCall, facts: &Facts<'_>) -> Result<(Access, Vec<String>), 
 
 /// A skill with a contract gets what it declared, all of which must be granted. A plain one gets what was granted.
 fn granted_access(skill: &Pinned, grants: &[Grant]) -> Result<(Access, Vec<String>), Failure> {
-    let (valid, lapsed): (Vec<&Grant>, Vec<&Grant>) =
-        grants.iter().partition(|grant| grant.covers(skill.digest.as_deref()));
+    let (valid, lapsed): (Vec<&Grant>, Vec<&Grant>) = grants.iter().partition(|grant| grant.applies_to(skill));
     let granted = valid.iter().fold(Access::default(), |all, grant| all.and(&grant.access));
     let granted_by = valid.iter().map(|grant| grant.by.clone()).collect();
     if !skill.skill.is_executable() {

@@ -14,7 +14,7 @@ use crate::library::why_missing;
 
 impl Runtime {
     /// A skill that another one names. The caller's scope is applied when it is admitted.
-    fn referenced(&self, router: &Router, caller: &Caller, name: &str) -> Result<Skill> {
+    pub(crate) fn referenced(&self, router: &Router, caller: &Caller, name: &str) -> Result<Skill> {
         let find = || router.resolve(name).map_err(|problem| why_missing(router, name, problem))?.load();
         self.versioned(&Caller { context: caller.context.clone(), ..Caller::default() }, name, find)
     }

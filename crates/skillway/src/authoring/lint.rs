@@ -85,6 +85,9 @@ impl Runtime {
         if files_only {
             return runtime.blocking(move |_| check(None)).await;
         }
-        runtime.routing(caller, 2, move |router, options| check(Some(&Overlap::new(router, options, &scope)))).await
+        let linker = runtime.clone();
+        runtime
+            .routing(caller, 2, move |router, options| check(Some(&Overlap::new(&linker, router, options, &scope))))
+            .await
     }
 }

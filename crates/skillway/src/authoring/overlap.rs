@@ -12,6 +12,7 @@ use unicode_normalization::UnicodeNormalization;
 const LOOK_ALIKES: &str = "аa еe оo рp сc уy хx іi јj ѕs οo αa νv ρp 0o 1l";
 
 pub(super) struct Overlap<'a> {
+    runtime: &'a crate::Runtime,
     router: &'a Router,
     options: RouteOptions<'a>,
     /// The skills in use, under what their names look like.
@@ -19,13 +20,13 @@ pub(super) struct Overlap<'a> {
 }
 
 impl<'a> Overlap<'a> {
-    pub fn new(router: &'a Router, options: &RouteOptions<'a>, caller: &Caller) -> Self {
+    pub fn new(runtime: &'a crate::Runtime, router: &'a Router, options: &RouteOptions<'a>, caller: &Caller) -> Self {
         let mut by_look: HashMap<String, Vec<Entry>> = HashMap::new();
         for entry in router.entries().filter(|entry| caller.may_use(entry.id(), entry.name())) {
             by_look.entry(look(entry.name())).or_default().push(entry);
         }
         // A verdict from keywords alone would differ from the one that a warm router gives.
-        Self { router, options: RouteOptions { wait: Wait::UntilReady, ..*options }, by_look }
+        Self { runtime, router, options: RouteOptions { wait: Wait::UntilReady, ..*options }, by_look }
     }
 
     pub fn check(&self, skills: &[&Skill]) -> Result<Vec<Finding>> {
@@ -70,10 +71,15 @@ impl<'a> Overlap<'a> {
         if !skill.is_executable() {
             return;
         }
-        for found in crate::pin::link_problems(self.router, skill) {
+        for found in self.runtime.link_problems(self.router, skill) {
             review.add(Finding::new(Rule::SkillReference, &found.path, found.line, found.problem.message));
         }
-        if let Some(Err(problem)) = skill.contract.fallback_skill.as_ref().map(|name| self.router.resolve(name)) {
+        if let Some(Err(problem)) = skill
+            .contract
+            .fallback_skill
+            .as_ref()
+            .map(|name| self.runtime.referenced(self.router, &Caller::default(), name))
+        {
             review.report(Rule::SkillReference, &["fallback_skill"], problem.message);
         }
     }

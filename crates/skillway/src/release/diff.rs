@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use skillway_engine::rollout::{self, ReleaseState};
+use skillway_engine::rollout::ReleaseState;
 use skillway_engine::{Access, Caller, breaking_changes};
 use skillway_router::{Entry, RouteOptions, Router, RouterOptions};
 use skillway_skill::{Code, Problem, Result, Skill, Source};
@@ -75,17 +75,15 @@ impl Runtime {
         let skill = self.skill(caller, name).await?;
         self.refresh_releases().await?;
         let releases = self.release_turn().await?.releases(&skill.name).await?;
-        match (rollout::stable(&releases, against), against, revision) {
-            (Some(base), _, None) => {
-                self.compare(caller, Some((base.label(), self.0.library.search.shelf.load(base)?)), &skill).await
-            }
+        match (self.0.library.search.shelf.base(&releases, against)?, against, revision) {
+            (Some(base), _, None) => self.changes(caller, Some(base), &skill).await,
             (None, Some(version), None) => Err(unreleased(&format!("{}@{version}", skill.name))),
             _ => {
                 let base = self.at_revision(&skill, revision.unwrap_or("HEAD")).await;
                 let unpublished = |problem: Problem| {
                     problem.context(format!("`{}` has no release, and git has nothing to compare", skill.name))
                 };
-                self.compare(caller, Some(if revision.is_some() { base? } else { base.map_err(unpublished)? }), &skill)
+                self.changes(caller, Some(if revision.is_some() { base? } else { base.map_err(unpublished)? }), &skill)
                     .await
             }
         }
@@ -101,8 +99,7 @@ impl Runtime {
         let new = new.ok_or_else(|| unreleased(reference))?;
         releases.retain(|release| release.rank() < new.rank());
         let shelf = &self.0.library.search.shelf;
-        let base = rollout::stable(&releases, None).map(|base| Ok((base.label(), shelf.load(base)?))).transpose()?;
-        self.compare(caller, base, &shelf.load(&new)?).await
+        self.changes(caller, shelf.base(&releases, None)?, &shelf.load(&new)?).await
     }
 
     async fn at_revision(&self, skill: &Skill, revision: &str) -> Result<(String, Skill)> {
@@ -137,7 +134,7 @@ impl Runtime {
         Ok((revision.to_owned(), load_folder(&kept)?))
     }
 
-    pub(super) async fn compare(&self, caller: &Caller, base: Option<(String, Skill)>, new: &Skill) -> Result<Diff> {
+    pub(super) async fn changes(&self, caller: &Caller, base: Option<(String, Skill)>, new: &Skill) -> Result<Diff> {
         let store = self.store().await?;
         let taught =
             store.feedback().await?.into_iter().map(|feedback| (feedback.request, "feedback", feedback.caller));

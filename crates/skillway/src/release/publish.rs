@@ -4,14 +4,15 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use skillway_engine::rollout::{self, Release, ReleaseState};
-use skillway_engine::{Caller, breaking_changes};
+use skillway_engine::{Access, Caller, breaking_changes};
 use skillway_skill::{Code, Contract, Problem, Result, Skill};
 
 use super::shelf::load_folder;
 use super::{Diff, conflict, person};
+use crate::authoring::TestOptions;
 use crate::share::package::Package;
 use crate::share::{archive, scratch};
-use crate::{Options, Runtime, TestOptions};
+use crate::{Options, Runtime};
 
 /// Front matter that only steers routing, and so needs no new version.
 const ROUTING_KEYS: [&str; 6] = ["description", "triggers", "trigger", "trigger_conditions", "when_to_use", "not_for"];
@@ -23,9 +24,10 @@ pub struct Published {
 }
 
 impl Runtime {
-    /// A working copy as the archive that [`Self::publish_archive`] takes, here or on a server.
+    /// A working copy that has passed `lint` and `test`, as the archive that a server's [`Self::publish_archive`] takes.
     pub async fn pack(&self, caller: &Caller, name: &str) -> Result<Vec<u8>> {
         let skill = self.skill(caller, name).await?;
+        self.pass_checks(caller, &skill, true).await?;
         self.blocking(move |runtime| runtime.package(&skill)?.to_archive()).await
     }
 
@@ -93,17 +95,19 @@ impl Runtime {
         let known = self.release_turn().await?.releases(&name).await?;
         self.revision(&release, &skill, &known)?;
         match working_copy {
-            Some(working_copy) => self.pass_checks(caller, working_copy).await?,
-            // What the tests spend is not the key's to pay for, but its scope holds.
-            None => self.beside(&skill)?.pass_checks(&Caller { key: None, ..caller.clone() }, &skill).await?,
+            Some(working_copy) => self.pass_checks(caller, working_copy, true).await?,
+            None => {
+                // Nobody has granted these files anything, so tests that need access ran only where they were packed.
+                let can_test = Access::requested_by(&skill.contract).is_empty();
+                // What the tests spend is not the key's to pay for, but its scope holds.
+                self.beside(&skill)?.pass_checks(&Caller { key: None, ..caller.clone() }, &skill, can_test).await?;
+            }
         }
         if working_copy.map(|copy| self.package(copy)).transpose()?.is_some_and(|now| now.digest() != release.digest) {
             return conflict(format!("the files of `{name}` changed while they were being tested"));
         }
-        let base = rollout::stable(&known, None)
-            .map(|base| Ok((base.label(), self.0.library.search.shelf.load(base)?)))
-            .transpose()?;
-        let diff = self.compare(caller, base, &skill).await?;
+        let base = self.0.library.search.shelf.base(&known, None)?;
+        let diff = self.changes(caller, base, &skill).await?;
 
         let turn = self.release_turn().await?;
         release.revision = self.revision(&release, &skill, &turn.releases(&name).await?)?;
@@ -127,10 +131,10 @@ impl Runtime {
         })
     }
 
-    async fn pass_checks(&self, caller: &Caller, skill: &Skill) -> Result<()> {
+    async fn pass_checks(&self, caller: &Caller, skill: &Skill, with_tests: bool) -> Result<()> {
         let names = [skill.id.clone()];
         let mut failures = Box::pin(self.lint(caller, &names)).await?.failures();
-        if failures.is_empty() {
+        if failures.is_empty() && with_tests {
             failures = Box::pin(self.test(caller, &names, TestOptions::default())).await?.failures();
         }
         if failures.is_empty() {

@@ -101,6 +101,11 @@ impl Shelf {
         })
     }
 
+    /// The current one among these releases, with its label, for a change to be compared with.
+    pub fn base(&self, releases: &[Release], wanted: Option<&str>) -> Result<Option<(String, Skill)>> {
+        rollout::stable(releases, wanted).map(|base| self.load(base).map(|skill| (base.label(), skill))).transpose()
+    }
+
     /// Makes the files agree with the store. The caller holds the turn.
     pub async fn refresh(&self, store: &Store) -> Result<()> {
         let (mut releases, pins) = (store.releases().await?, store.pins().await?);
