@@ -1,8 +1,8 @@
-//! Keys: making, checking and revoking them, and metering what they use. Nothing is cached, so a change holds at once
-//! in every process.
+//! Keys: making, checking and revoking them, and metering what they use. Each request reads its key from the store, so a
+//! change holds at once in every process.
 
 use jiff::Timestamp;
-use skillway_engine::{Call, Caller, Key, KeyTerms};
+use skillway_engine::{Caller, Key, KeyTerms};
 use skillway_skill::{Code, Problem, Result};
 use uuid::Uuid;
 
@@ -48,16 +48,23 @@ impl Runtime {
         }
     }
 
-    /// Charges a call to its caller's key. Gives the reason when the key cannot pay, and then charges nothing.
-    pub(crate) async fn charge(&self, caller: &Caller, call: &Call) -> Result<Option<Problem>> {
-        let cost = call.skill.contract().cost.unwrap_or(Key::DEFAULT_COST);
-        self.charge_for(caller, call.skill.name(), cost).await
-    }
-
+    /// Charges a cost to the caller's key. Gives the reason when the key cannot pay, and then charges nothing.
     pub(crate) async fn charge_for(&self, caller: &Caller, what: &str, cost: f64) -> Result<Option<Problem>> {
         let Some(id) = &caller.key else { return Ok(None) };
+        let key = self.store().await?.key(id, Timestamp::now()).await?;
+        self.charge(caller, key, what, cost).await
+    }
+
+    /// As [`Self::charge_for`], with the key as it was read a moment ago.
+    pub(crate) async fn charge(
+        &self,
+        caller: &Caller,
+        key: Option<Key>,
+        what: &str,
+        cost: f64,
+    ) -> Result<Option<Problem>> {
         let (store, now, name) = (self.store().await?, Timestamp::now(), &caller.context.caller);
-        let Some(key) = store.key(id, now).await?.filter(|key| key.revoked_at.is_none()) else {
+        let Some(key) = key.filter(|key| key.revoked_at.is_none()) else {
             return Ok(Some(Problem::new(Code::PermissionDenied, format!("the key `{name}` has been revoked"))));
         };
         if let Some((quota, wait)) = key.terms.quota.zip(store.take_quota(&key, cost, now).await?) {

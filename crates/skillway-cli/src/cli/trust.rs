@@ -54,9 +54,9 @@ impl Trust {
             grants.push(runtime.propose_grant(&session.caller(), name, self.access()?).await?);
         }
         let (mut packages, mut described) = (skillway::Object::new(), Vec::new());
-        for grant in &grants {
+        for (name, grant) in self.names.iter().zip(&grants) {
             described.push(describe(std::slice::from_ref(grant)));
-            let wanted = runtime.packages(&session.caller(), &grant.id).await?;
+            let wanted = runtime.packages(&session.caller(), name).await?;
             if !wanted.is_empty() {
                 described.push(format!("    installs Python packages: {}", safe(wanted.join(", "))));
                 packages.insert(grant.id.clone(), wanted.into());

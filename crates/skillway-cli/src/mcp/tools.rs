@@ -231,7 +231,7 @@ fn resident_tool((alias, offer): (Alias, Offer)) -> Tool {
     Tool::new(alias.alias, alias.description, skillway::tool_schema(offer.parameters))
 }
 
-/// Text alone: given structured content too, some hosts show a model only that, and Markdown reads badly inside JSON.
+/// Some hosts show a model only the text, and others only the structured content, so each has the instructions.
 fn loaded(skill: &LoadedSkill, offset: usize) -> Result<CallToolResult> {
     let mut text = briefing(skill);
     if offset > 0 {
@@ -243,8 +243,10 @@ fn loaded(skill: &LoadedSkill, offset: usize) -> Result<CallToolResult> {
         let (name, next) = (json!(skill.offer.name), offset + page.chars().count());
         text = format!("{page}\n[The instructions go on: call load_skill with name {name} and offset {next}.]");
     }
+    let mut fields = json!(skill.offer);
+    (fields["instructions"], fields["files"]) = (json!(text), json!(skill.files));
     let mut result = CallToolResult::success(vec![ContentBlock::text(text)]);
-    result.meta = Some(Object::from_iter([("skillway/skill".to_owned(), json!(skill.offer))]).into());
+    result.structured_content = Some(fields);
     Ok(result)
 }
 

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde_json::json;
 use skillway_engine::{
     Access, Action, Admission, Admitted, BoundCall, Breaker, Call, Caller, Cause, Event, Facts, Failure, Grant,
-    Instructions, Outcome, Question, Redactor, Run, Success, Unbound, admit, verify,
+    Instructions, Key, Outcome, Question, Redactor, Run, Success, Unbound, admit, verify,
 };
 use skillway_exec::{Attempt, Workspace};
 use skillway_skill::{Code, Problem, Result};
@@ -28,6 +28,7 @@ pub(super) struct CallContext {
     pub notes: mpsc::UnboundedSender<Note>,
     pub stop: CancellationToken,
     breakers: Recent<Breaker>,
+    key: Recent<Option<Key>>,
     stored_grants: Recent<Option<Grant>>,
     /// Set when the run is a test case.
     pub rehearsal: Option<Arc<crate::authoring::Rehearsal>>,
@@ -48,6 +49,7 @@ impl CallContext {
             notes,
             stop: CancellationToken::new(),
             breakers: Recent::new(),
+            key: Recent::new(),
             stored_grants: Recent::new(),
             rehearsal: None,
             run_id: run.id().to_owned(),
@@ -131,12 +133,20 @@ impl CallContext {
         };
         // Only a call that would otherwise run is charged, so one that is refused or waits for approval costs nothing.
         Ok(match admit(bound, &facts) {
-            Admission::Granted(admitted) => match self.runtime.charge(&self.caller, admitted.call()).await? {
+            Admission::Granted(admitted) => match self.charge(admitted.call()).await? {
                 None => Admission::Granted(admitted),
                 unpaid => admit(BoundCall::clone(&admitted), &Facts { unpaid, ..facts }),
             },
             other => other,
         })
+    }
+
+    async fn charge(&self, call: &Call) -> Result<Option<Problem>> {
+        let Some(id) = &self.caller.key else { return Ok(None) };
+        let key = self.key.get(id, self.store.key(id, Timestamp::now())).await?;
+        self.runtime
+            .charge(&self.caller, key, call.skill.name(), call.skill.contract().cost.unwrap_or(Key::DEFAULT_COST))
+            .await
     }
 
     async fn grants(&self, call: &Call) -> Result<Vec<Grant>> {

@@ -129,12 +129,10 @@ impl Client {
     #[track_caller]
     pub fn load(&mut self, name: &str) -> Value {
         let result = self.request("tools/call", json!({"name": "load_skill", "arguments": {"name": name}}));
-        if result["isError"] == true {
-            return result["structuredContent"].clone();
-        }
-        let mut skill = result["_meta"]["skillway/skill"].clone();
-        skill["instructions"] = result["content"][0]["text"].clone();
-        skill
+        assert!(
+            result["isError"] == true || result["structuredContent"]["instructions"] == result["content"][0]["text"]
+        );
+        result["structuredContent"].clone()
     }
 
     /// The tools beyond the fixed ones.

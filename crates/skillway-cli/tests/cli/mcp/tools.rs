@@ -189,7 +189,7 @@ fn instructions_come_once_and_long_ones_in_pages() {
         let arguments = json!({"name": "long", "offset": read.chars().count()});
         let result = client.request("tools/call", json!({"name": "load_skill", "arguments": arguments}));
         let text = result["content"][0]["text"].as_str().unwrap();
-        assert!(result.get("structuredContent").is_none() && skillway::hosts::tokens(text) < 21_000);
+        assert!(result["structuredContent"]["instructions"] == text && skillway::hosts::tokens(text) < 21_000);
         let (page, note) = text.split_once("\n[The instructions go on").unwrap_or((text, ""));
         read += page;
         assert_eq!(note.ends_with(&format!("offset {}.]", read.chars().count())), read.len() < body.len());
