@@ -87,7 +87,7 @@ def multiply(database: Path, originals: list[str], total: int) -> None:
             {"copies": copies, "first": first, "span": SPAN_MS, "originals": len(originals)},
         )
         changed = dict.fromkeys(["at", "started_at", "updated_at"], "copies.at")
-        changed["body"] = f"IIF(body LIKE '%\"routed\"%', REPLACE(body, '{PLACE}', '{PLACE} ' || n), body)"
+        changed["body"] = f"IIF(INSTR(SUBSTR(body, 1, 60), 'routed'), REPLACE(body, '{PLACE}', '{PLACE} ' || n), body)"
         for table, key in TABLES.items():
             columns = [row[1] for row in db.execute(f"PRAGMA table_info({table})")]
             values = ", ".join({**changed, key: "copies.id"}.get(name, f"old.{name}") for name in columns)
@@ -133,7 +133,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", type=Path)
     parser.add_argument("--runs", type=int, default=1_000_000)
-    parser.add_argument("--work", type=Path, help="where to keep the journal meanwhile; it takes about 4 GB")
+    parser.add_argument("--work", type=Path, help="where to keep the journal meanwhile; it takes about 5 GB")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=options.work) as scratch:
         folder = Path(scratch).resolve()

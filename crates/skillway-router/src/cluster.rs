@@ -1,8 +1,10 @@
 //! Groups requests that ask for the same thing.
 
-use foldhash::HashMap;
+use std::iter::repeat;
+
+use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
-use skillway_encoder::matrix::MatrixWriter;
+use skillway_encoder::matrix::{Matrix, MatrixWriter};
 use skillway_encoder::vector::add_scaled;
 
 use crate::index::vectors::Vectors;
@@ -14,10 +16,14 @@ const TEXTS_PER_BATCH: usize = 32;
 /// The part of likeness that comes from shared words, when there is an encoder.
 const KEYWORD_SHARE: f32 = 0.2;
 /// Two groups merge while their requests are on average this alike.
-const ALIKE: f32 = 0.35;
+const ALIKE: f32 = 0.33;
 const ALIKE_IN_KEYWORDS: f32 = 0.25;
-/// From this cosine with a group's centre on, a skill is about the same thing as the group.
-const COVERS: f32 = 0.7;
+/// A group wins a request with a cosine of at least this, and this much above that of any skill.
+const NEAR: f32 = 0.4;
+const MARGIN: f32 = 0.12;
+/// Favours the larger of two groups, so that pieces of one topic run together.
+const PULL: f32 = 0.02;
+const ROUNDS: usize = 5;
 const STOP_WORD_WEIGHT: f32 = 0.4;
 
 #[derive(Clone, Debug, Default)]
@@ -46,46 +52,78 @@ impl Router {
         let many_foreign = requests.iter().filter(|request| is_foreign(request)).count() * 10 > count;
         let library = self.vectors(self.language(many_foreign), options.wait).ok();
         let mut likeness = keyword_likeness(requests);
-        let mut vectors = Vec::new();
-        if let Some(Vectors { encoder, .. }) = library {
-            let encode = |batch: &[&str]| encoder.encode(batch, MAX_TOKENS);
-            vectors = requests.par_chunks(TEXTS_PER_BATCH).flat_map_iter(encode).collect();
-            let mut matrix = MatrixWriter::new(encoder.dimensions());
-            vectors.chunks_exact(encoder.dimensions()).for_each(|vector| matrix.push(vector));
-            let keywords = std::mem::replace(&mut likeness, vec![0.0; count * count]);
-            add_scaled(&mut likeness, &keywords, KEYWORD_SHARE);
-            add_scaled(&mut likeness, &matrix.matrix().dot(&vectors), 1.0 - KEYWORD_SHARE);
-        }
-        let group = |members: Vec<usize>| {
+        let (novel, mut others) = match library {
+            None => (Vec::new(), merge(likeness.clone(), count, ALIKE_IN_KEYWORDS)),
+            Some(library) => {
+                let (encoder, width) = (&library.encoder, library.encoder.dimensions());
+                let encode = |batch: &[&str]| encoder.encode(batch, MAX_TOKENS);
+                let vectors: Vec<f32> = requests.par_chunks(TEXTS_PER_BATCH).flat_map_iter(encode).collect();
+                let mut matrix = MatrixWriter::new(width);
+                vectors.chunks_exact(width).for_each(|vector| matrix.push(vector));
+                let keywords = std::mem::replace(&mut likeness, vec![0.0; count * count]);
+                add_scaled(&mut likeness, &keywords, KEYWORD_SHARE);
+                add_scaled(&mut likeness, &matrix.matrix().dot(&vectors), 1.0 - KEYWORD_SHARE);
+
+                let (groups, held) =
+                    (merge(likeness.clone(), count, ALIKE), self.nearest_skills(library, &vectors, options));
+                let round = |groups: Vec<Vec<usize>>, _| compete(&groups, &vectors, &matrix.matrix(), &held);
+                ((0..ROUNDS).fold(groups.clone(), round), groups)
+            }
+        };
+        let taken: HashSet<usize> = novel.iter().flatten().copied().collect();
+        others.iter_mut().for_each(|members| members.retain(|member| !taken.contains(member)));
+        let group = |(members, is_novel): (Vec<usize>, bool)| {
             let typical = |one: usize| members.iter().map(|&other| likeness[one * count + other]).sum::<f32>();
             let mut ranked: Vec<(f32, usize)> = members.iter().map(|&one| (typical(one), one)).collect();
             ranked.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
-            Group {
-                is_novel: library.is_some_and(|library| self.is_novel(library, &vectors, &members, options)),
-                members: ranked.into_iter().map(|(_, one)| one).collect(),
-            }
+            (!ranked.is_empty()).then(|| Group { members: ranked.into_iter().map(|(_, one)| one).collect(), is_novel })
         };
-        let least = if library.is_some() { ALIKE } else { ALIKE_IN_KEYWORDS };
-        let groups = merge(likeness.clone(), count, least).into_iter().map(group).collect();
-        Clusters { groups, encoder: library.is_some() }
+        let groups = novel.into_iter().zip(repeat(true)).chain(others.into_iter().zip(repeat(false)));
+        Clusters { groups: groups.filter_map(group).collect(), encoder: library.is_some() }
     }
 
-    fn is_novel(&self, library: &Vectors, vectors: &[f32], members: &[usize], options: &RouteOptions) -> bool {
-        if members.len() < 2 {
-            return false;
-        }
-        let (index, width, count) = (self.index(), library.encoder.dimensions(), members.len() as f32);
-        let mut mean = vec![0.0; width];
-        members.iter().for_each(|&member| add_scaled(&mut mean, &vectors[member * width..][..width], 1.0 / count));
-        // The mean of a few vectors still holds their own noise. Their cosines with each other do not.
-        let cohesion = (mean.iter().map(|value| value * value).sum::<f32>() * count - 1.0) / (count - 1.0);
-        let least = COVERS * cohesion.max(0.0).sqrt();
-        !library.segments.iter().zip(&index.starts).any(|(segment, &start)| {
-            (start..).zip(segment.skills().dot(&mean)).any(|(slot, cosine)| {
-                cosine >= least && index.ranked[slot as usize] && options.allows(&index.entry(slot))
+    /// Each vector's cosine with the skill that is nearest to it.
+    fn nearest_skills(&self, library: &Vectors, vectors: &[f32], options: &RouteOptions) -> Vec<f32> {
+        let index = self.index();
+        let nearest = |vector: &[f32]| {
+            let segments = library.segments.iter().zip(&index.starts);
+            let cosines = segments.flat_map(|(segment, &start)| (start..).zip(segment.skills().dot(vector)));
+            cosines.fold(0.0, |best, (slot, cosine)| {
+                let wins = cosine > best && index.ranked[slot as usize] && options.allows(&index.entry(slot));
+                if wins { cosine } else { best }
             })
-        })
+        };
+        vectors.par_chunks_exact(library.encoder.dimensions()).map(nearest).collect()
     }
+}
+
+/// Treats each group as a skill that might be written, and gives the requests that each would win. `held` is how close
+/// each request is to a skill that exists.
+fn compete(groups: &[Vec<usize>], vectors: &[f32], matrix: &Matrix, held: &[f32]) -> Vec<Vec<usize>> {
+    let width = vectors.len() / held.len();
+    let mut winners: Vec<(f32, Option<usize>)> = held.iter().map(|held| (NEAR.max(held + MARGIN), None)).collect();
+    for (number, members) in groups.iter().enumerate().filter(|(_, members)| members.len() > 1) {
+        let mut sum = vec![0.0; width];
+        members.iter().for_each(|&member| add_scaled(&mut sum, &vectors[member * width..][..width], 1.0));
+        let (square, products) = (sum.iter().map(|value| value * value).sum::<f32>(), matrix.dot(&sum));
+        let mut cosines: Vec<f32> = products.iter().map(|product| product / square.sqrt()).collect();
+        let pull = PULL * (members.len() as f32 / 2.0).ln();
+        // A member is compared with the others alone, or it would always find itself there.
+        for &member in members {
+            cosines[member] = (products[member] - 1.0) / (square - 2.0 * products[member] + 1.0).max(1e-6).sqrt();
+        }
+        for (winner, cosine) in winners.iter_mut().zip(cosines) {
+            if cosine + pull > winner.0 {
+                *winner = (cosine + pull, Some(number));
+            }
+        }
+    }
+    let mut won = vec![Vec::new(); groups.len()];
+    for (request, (_, winner)) in winners.into_iter().enumerate() {
+        winner.into_iter().for_each(|number| won[number].push(request));
+    }
+    won.retain(|members| members.len() > 1);
+    won
 }
 
 /// The cosine of every pair's words, where rare ones count for more.

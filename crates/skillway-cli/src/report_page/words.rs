@@ -65,7 +65,8 @@ pub fn cells(usage: &SkillUsage) -> [String; 9] {
 pub fn notes(usage: &SkillUsage) -> String {
     let slow = usage.latency.as_ref().and_then(|latency| {
         let share = percent(Some(latency.slow as f64 / latency.calls as f64));
-        Some(format!("{share} over the expected {}", duration(latency.expected_ms?)))
+        let verdict = if latency.slow == 0 { "within".to_owned() } else { format!("{share} over") };
+        Some(format!("{verdict} the expected {}", duration(latency.expected_ms?)))
     });
     let mut errors: Vec<_> = usage.errors.iter().collect();
     errors.sort_by_key(|(_, calls)| std::cmp::Reverse(**calls));

@@ -17,8 +17,8 @@ const MOST_CLUSTERS: usize = 20;
 const SAMPLES: usize = 5;
 /// These bound the time that a report takes, however many requests there are.
 const MOST_ROUTED: usize = 5_000;
-const MOST_UNSERVED: u32 = 1_000;
-const MOST_DOUBTFUL: u32 = 500;
+const MOST_UNSERVED: u32 = 1_200;
+const MOST_DOUBTFUL: u32 = 600;
 /// Long requests cost more to encode, so a sample has room for this many bytes for each that it may hold.
 const BYTES_PER_REQUEST: usize = 64;
 const LONGEST_SAMPLE: usize = 240;

@@ -112,5 +112,6 @@ fn skills_taken_out_of_clinc150_come_back_as_clusters() {
         }
         found.len()
     });
-    assert!(came_back.iter().all(|&count| count >= 12), "of 20: {came_back:?}");
+    println!("of 20: {came_back:?}");
+    assert!(came_back.iter().all(|&count| count >= 13));
 }
