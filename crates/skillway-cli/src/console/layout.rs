@@ -33,7 +33,11 @@ pub const RUNS: Section = Section {
 };
 pub const APPROVALS: Section =
     Section { label: "Approvals", path: "/console/approvals", roles: &[Role::Approve], icon: "M4 13l5 5L20 6" };
-const SECTIONS: [Section; 4] = [LIBRARY, ASK, RUNS, APPROVALS];
+pub const RELEASES: Section =
+    Section { label: "Releases", path: "/console/releases", roles: &[], icon: "M4 4h8l9 9-8 8-9-9zM8.5 8.5h.1" };
+pub const REPORT: Section =
+    Section { label: "Report", path: "/console/report", roles: &[Role::Administer], icon: "M5 20v-7M12 20V4M19 20V9" };
+const SECTIONS: [Section; 6] = [LIBRARY, ASK, RUNS, APPROVALS, RELEASES, REPORT];
 
 impl Visit {
     pub fn page(&self, section: &Section, title: &str, content: Markup) -> Page {

@@ -18,10 +18,11 @@ use axum::routing::{get, post};
 use axum::{Extension, Router, middleware};
 use skillway::{Code, Problem};
 
-use self::pages::{approvals, ask, library, run, runs, skill};
+use self::pages::{approvals, ask, library, releases, report, run, runs, skill};
 use self::session::Sessions;
 use crate::http::Server;
 use crate::http::reply::Refusal;
+use crate::report_page;
 
 const HOME: &str = "/console";
 const STYLE: &str = include_str!("assets/console.css");
@@ -38,6 +39,9 @@ pub fn routes(server: &Server) -> Router<Server> {
         .route("/console/runs/{id}", get(run::show).post(run::resume))
         .route("/console/runs/{id}/cancel", post(run::cancel))
         .route("/console/approvals", get(approvals::show).post(approvals::decide))
+        .route("/console/releases", get(releases::list))
+        .route("/console/releases/{name}", get(releases::show).post(releases::change))
+        .route("/console/report", get(report::show))
         .route("/console/{*rest}", get(absent))
         .method_not_allowed_fallback(absent)
         .route_layer(middleware::from_fn(door::check_token))
@@ -47,13 +51,17 @@ pub fn routes(server: &Server) -> Router<Server> {
         .route("/console/", home())
         .route("/console/sign-in", home().post(door::sign_in))
         .route("/console/sign-out", home().post(door::sign_out))
-        .route("/console/console.css", get(async || asset("text/css; charset=utf-8", STYLE)))
+        .route(
+            "/console/console.css",
+            get(async || asset("text/css; charset=utf-8", [STYLE, report_page::STYLE].concat())),
+        )
         .route("/console/console.js", get(async || asset("text/javascript", include_str!("assets/console.js"))))
         .route("/console/icon.svg", get(async || asset("image/svg+xml", include_str!("assets/icon.svg"))))
+        .method_not_allowed_fallback(absent)
         .route_layer(middleware::from_fn_with_state(server.clone(), door::surround))
         .route_layer(Extension(Sessions::default()))
 }
 
-fn asset(kind: &'static str, text: &'static str) -> impl IntoResponse {
+fn asset(kind: &'static str, text: impl IntoResponse) -> impl IntoResponse {
     ([(header::CONTENT_TYPE, kind)], text)
 }

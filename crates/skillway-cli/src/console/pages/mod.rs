@@ -3,6 +3,8 @@
 pub mod approvals;
 pub mod ask;
 pub mod library;
+pub mod releases;
+pub mod report;
 pub mod run;
 pub mod runs;
 pub mod skill;

@@ -104,19 +104,21 @@ async fn page(visit: &Visit, id: &str, posted: &Posted, mistake: Option<Problem>
     let mut trace = visit.server.runtime.trace(&visit.reader()?, id).await?;
     trace.result = public::envelope(&visit.server, trace.result);
     trace.timeline = public::timeline(&visit.server, trace.timeline);
-    if trace.result.status == Status::Success
+    let has_ended = trace.events.iter().any(|entry| matches!(entry.event, Event::Ended { .. }));
+    if has_ended
         && let Some(unseen) = visit.session.take_result(id)
-        && let Ok(whole @ Envelope { status: Status::Success, .. }) = unseen.await
+        && let Ok(whole) = unseen.await
+        && whole.status == trace.result.status
     {
         trace.result = whole;
     }
     let (result, first, last) = (&trace.result, trace.events.first(), trace.events.last());
     let origin = first.and_then(|entry| if let Event::Requested(origin) = &entry.event { Some(origin) } else { None });
-    let has_ended = last.is_some_and(|entry| matches!(entry.event, Event::Ended { .. }));
+    let is_moving = !has_ended && matches!(result.status, Status::Running | Status::Success);
     let is_own = origin.is_some_and(|origin| origin.caller.name() == visit.session.key.id) && visit.has(Role::Call);
     let title = result.skill.as_deref().unwrap_or("Run");
     let content = html! {
-        div #live data-poll[result.status == Status::Running] {
+        div #live data-poll[is_moving] {
             header.top {
                 a.back href=(RUNS.path) { "Runs" }
                 h1 data-summary { (title) " " (badge(result.status)) }

@@ -1,6 +1,7 @@
 """Uses the console in Chromium. `browser.rs` starts the server and names the function to play."""
 
 import json
+import re
 import shutil
 import sys
 import threading
@@ -40,10 +41,10 @@ def run(page, skill, **fields):
 
 def calling(browser):
     page = sign_in(browser, "app")
-    expect(page.locator(".side nav a")).to_have_text(["Library", "Ask", "Runs"])
+    expect(page.locator(".side nav a")).to_have_text(["Library", "Ask", "Runs", "Releases"])
     expect(page.locator(".tiles a")).to_have_count(30)
     page.get_by_role("link", name="Next").click()
-    expect(page.locator(".tiles a")).to_have_count(16)
+    expect(page.locator(".tiles a")).to_have_count(19)
 
     # By keyboard alone, from the library to a skill.
     page.wait_for_load_state()
@@ -97,10 +98,20 @@ def calling(browser):
     press(page, "Cancel the run")
     expect(page.locator("#result")).to_contain_text("cancelled")
 
+    page.goto(f"{CONSOLE}/ask")
+    page.get_by_label("Request").fill("write a short poem")
+    press(page, "Run")
+    press(page, "poem-b")
+    expect(page.locator(".prose")).to_contain_text("Do poem-b with: write a short poem")
+    run(page, "draft")
+    page.get_by_label("The step's result").fill('{"lines": 4}')
+    press(page, "Go on")
+    expect(page.locator("#result pre")).to_contain_text('"lines": 4')
+
     page.goto(f"{CONSOLE}/runs")
     page.get_by_label("Status").select_option("success")
     press(page, "Filter")
-    expect(page.locator("tbody a")).to_have_text(["trip", "forecast", "order"])
+    expect(page.locator("tbody a")).to_have_text(["draft", "trip", "forecast", "order"])
     press(page, "Sign out")
     expect(page.locator("h1")).to_have_text("Sign in")
 
@@ -165,8 +176,25 @@ def operating(browser):
     wait.locator("summary").press("Enter")
     expect(wait.get_by_text("key:boss")).to_be_visible()
 
+    for _ in range(3):
+        app.goto(f"{CONSOLE}/ask")
+        app.get_by_label("Request").fill(MARKUP)
+        press(app, "Run")
+        expect(app.locator("h1")).to_have_text("Run no match")
+    page.get_by_role("link", name="Report").click()
+    expect(page.locator(".report tbody th").first).to_contain_text("refund")
+    expect(page.locator(".report svg.days")).to_be_visible()
+    stays_text(page, ".clusters")
 
-expect.set_options(timeout=60_000)
+    page.get_by_role("link", name="Releases").click()
+    page.locator("tr", has_text="pending").get_by_role("link").click()
+    expect(page.locator(".patch .bad").first).to_contain_text("echo before")
+    stays_text(page, ".patch .good")
+    press(page, "Approve")
+    expect(page.locator("tr", has_text="tell@1.1.0")).to_have_text(re.compile("live.*key:boss"))
+
+
+expect.set_options(timeout=30_000)
 with sync_playwright() as playwright:
     globals()[SCENE](playwright.chromium.launch(executable_path=shutil.which("chromium")))
 assert not faults, faults

@@ -50,6 +50,10 @@ fn a_caller_searches_runs_answers_and_reads_traces() {
     let forecast =
         "run: {command: [cat]}\ninput: {days: {type: integer, required: true}}\nreply: '{{ input.days }} fine days.'";
     user.skill("forecast", "Gives the weather forecast.", forecast);
+    for twin in ["poem-a", "poem-b"] {
+        user.skill(twin, "Writes a short poem.", "");
+    }
+    user.skill("draft", "Has a step done by hand.", "steps: [{id: verse, skill: poem-a}]");
     (0..40).for_each(|number| user.skill(&format!("filler-{number:02}"), "Takes up room.", ""));
     play(&user, "calling");
 }
@@ -70,6 +74,12 @@ fn markup_stays_text_and_another_sites_form_is_refused() {
 fn an_operator_decides_on_writes_and_releases() {
     let user = library();
     user.writing_skill("refund", r#"echo '{"refunded": true}'"#, "input: {order: {type: string, required: true}}");
+    for (version, word) in [("1.0.0", "before"), ("1.1.0", "after")] {
+        user.shell_skill("tell", &format!("echo {word} # {MARKUP}"), &format!("version: {version}"));
+        assert_eq!(user.run(&["publish", "tell"]).status, 0);
+        user.config("[releases]\nrequire_review = true");
+    }
+    user.config("");
     if play(&user, "operating") {
         assert_eq!(user.read("out/refund"), "{\"order\":\"A1\"}\n");
     }

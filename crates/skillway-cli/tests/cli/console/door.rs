@@ -55,7 +55,7 @@ fn every_form_needs_its_sessions_token_and_this_origin() {
     let others_token = Visitor { client: visitor.client.clone(), ..Visitor::new(&server, &user, &["other"]) };
     let from = |name, value| Visitor { client: visitor.client.with(name, value), token: visitor.token.clone() };
     let (sibling, elsewhere) = (from("Sec-Fetch-Site", "same-site"), from("Origin", "http://elsewhere.example"));
-    for form in ["skills/echo", "ask", "route", "runs/1", "runs/1/cancel", "approvals", "sign-out"] {
+    for form in ["skills/echo", "ask", "route", "runs/1", "runs/1/cancel", "approvals", "releases/echo", "sign-out"] {
         for forger in [&others_token, &sibling, &elsewhere] {
             assert_eq!(forger.post(&format!("/console/{form}"), "input.text=hi&request=echo").status, 403, "{form}");
         }
@@ -75,7 +75,7 @@ fn a_key_has_the_roles_scope_and_rate_that_it_has_in_the_api() {
     let narrow = Visitor::new(&server, &user, &["narrow", "--skill", "echo"]);
     assert!(text(&narrow.client.get("/console")).contains(">1 skill<"));
     let statuses = ["/console/skills/pay", &anothers, "/console/approvals"].map(|path| narrow.client.get(path).status);
-    assert_eq!(statuses, [404, 404, 403]);
+    assert_eq!((statuses, narrow.client.get("/console/report").status), ([404, 404, 403], 403));
     assert!(!text(&narrow.client.get("/console/runs?caller=key:shop")).contains(&anothers));
 
     let operator = Visitor::new(&server, &user, &["operator", "--role", "call,administer"]);
@@ -111,4 +111,33 @@ fn a_sensitive_output_is_shown_once() {
     let is_shown = || text(&visitor.client.get(begun.header("location").unwrap())).contains("4711-x");
     crate::harness::wait_until("the result is shown", is_shown);
     assert!(!is_shown());
+}
+
+#[test]
+fn no_markdown_gives_a_tag_or_link_beyond_the_harmless_ones() {
+    const PIECES: &str = "[,],(,),![,](,<,>,\",',`,```,\n,\n\n,\n- ,\n# ,|,\n|-|\n,*, ,a,&#58;,\\,javascript:,data:,\
+                          https://a.example,a@b.example,<script>,<img src=x>,<!--,[a]: , onclick=x";
+    const HARMLESS: &str = "p a em strong code pre ul ol li blockquote br hr h3 h4 h5 h6 table thead tbody tr th td";
+    let (user, pieces, mut chance) = (User::new(), PIECES.split(',').collect::<Vec<_>>(), fastrand::Rng::with_seed(9));
+    for number in 0..200 {
+        let body: String = (0..120).map(|_| pieces[chance.usize(..pieces.len())]).collect();
+        user.write(&format!("skills/s{number}/SKILL.md"), format!("---\ndescription: Odd.\n---\nText {body}"));
+    }
+    let server = Server::start(&user);
+    let (visitor, mut links) = (Visitor::new(&server, &user, &["app"]), 0);
+    for number in 0..200 {
+        let page = visitor.client.get(&format!("/console/skills/s{number}"));
+        let prose = text(&page).split_once(r#"<div class="prose">"#).unwrap().1.split_once("</div>").unwrap().0;
+        for tag in prose.split('<').skip(1).map(|rest| rest.split_once('>').unwrap().0.trim_matches(['/', ' '])) {
+            let (name, attributes) = tag.split_once(' ').unwrap_or((tag, ""));
+            assert!(HARMLESS.split(' ').any(|harmless| harmless == name), "{tag}");
+            let is_known = |key: &str| ["", "href=", "title=", "class="].contains(&key.trim());
+            assert!(attributes.split('"').step_by(2).all(is_known), "{tag}");
+            if let Some(address) = attributes.strip_prefix("href=\"") {
+                assert!(address.starts_with("https://") || address.starts_with("mailto:"), "{tag}");
+                links += 1;
+            }
+        }
+    }
+    assert!(links > 0);
 }
