@@ -27,6 +27,9 @@ pub struct Caller {
     /// How far back the loop guard looks; the whole task unless given.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub task_window: Option<Duration>,
+    /// The span of the caller's own that its run is part of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub traceparent: Option<crate::Traceparent>,
     /// It may read and continue only the runs that it began.
     #[serde(skip)]
     pub own_runs_only: bool,

@@ -129,6 +129,53 @@ pub enum Event {
     },
 }
 
+impl Event {
+    /// Its `type` in the journal.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Requested { .. } => "requested",
+            Self::Routed { .. } => "routed",
+            Self::NoMatch { .. } => "no_match",
+            Self::ChoiceNeeded { .. } => "choice_needed",
+            Self::Abandoned { .. } => "abandoned",
+            Self::Planned { .. } => "planned",
+            Self::InputNeeded { .. } => "input_needed",
+            Self::Answered { .. } => "answered",
+            Self::ApprovalNeeded { .. } => "approval_needed",
+            Self::Approved { .. } => "approved",
+            Self::Rejected { .. } => "rejected",
+            Self::Refused { .. } => "refused",
+            Self::Started { .. } => "started",
+            Self::Finished { .. } => "finished",
+            Self::ModelCalled { .. } => "model_called",
+            Self::ToolStarted { .. } => "tool_started",
+            Self::ToolFinished { .. } => "tool_finished",
+            Self::Replied { .. } => "replied",
+            Self::Resumed { .. } => "resumed",
+            Self::Cancelled { .. } => "cancelled",
+            Self::Ended { .. } => "ended",
+        }
+    }
+
+    /// The step that it is about.
+    pub fn step(&self) -> Option<&str> {
+        match self {
+            Self::InputNeeded { step, .. }
+            | Self::Answered { step, .. }
+            | Self::ApprovalNeeded { step, .. }
+            | Self::Approved { step, .. }
+            | Self::Rejected { step, .. }
+            | Self::Refused { step, .. }
+            | Self::Started { step, .. }
+            | Self::Finished { step, .. }
+            | Self::ToolStarted { step, .. }
+            | Self::ToolFinished { step, .. } => Some(step),
+            Self::ModelCalled(call) => call.step.as_deref(),
+            _ => None,
+        }
+    }
+}
+
 /// How a run began.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Origin {

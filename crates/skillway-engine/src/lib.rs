@@ -27,6 +27,7 @@ mod request;
 pub mod rollout;
 mod span;
 mod timeline;
+mod traceparent;
 pub mod verdict;
 mod verify;
 
@@ -42,7 +43,7 @@ pub use envelope::{Envelope, Status};
 pub use event::{Entry, Event, Origin, Question};
 pub use key::{Allowance, Key, KeyTerms, Role};
 pub use machine::{CallUsage, Routing, SURE_MATCH, Service, Usage};
-pub use machine::{Command, Kept, Run, StepState, StepView, Unworded, Wait};
+pub use machine::{Command, Frame, Kept, Notes, Replay, Run, StepState, StepView, Unworded, Wait};
 pub use model::{Job, ModelCall};
 pub use outcome::{Cause, Failure, Instructions, Outcome, Success};
 pub use overrides::{Confirm, Overrides};
@@ -52,6 +53,7 @@ pub use redact::Redactor;
 pub use request::HttpRequest;
 pub use span::{Attributes, Candidate, Parameter, Span, SpanKind, SpanStatus, Timeline};
 pub use timeline::timeline;
+pub use traceparent::Traceparent;
 pub use verify::{check_depth, verify, verify_supplied};
 
 /// A digest of JSON that does not depend on the order of an object's keys.

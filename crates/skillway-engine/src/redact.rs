@@ -30,6 +30,11 @@ impl Redactor {
         self.values.is_empty()
     }
 
+    /// Whether something in the value has been hidden.
+    pub fn has_masked(value: &Value) -> bool {
+        value.to_string().contains(MASK)
+    }
+
     /// Hides a secret, in every common encoding.
     pub fn hide(&mut self, value: &str) {
         self.add(value, encodings::all_forms(value));
@@ -192,7 +197,7 @@ impl Redactor {
         }
     }
 
-    fn outcome(&self, outcome: &mut Outcome) {
+    pub(crate) fn outcome(&self, outcome: &mut Outcome) {
         match outcome {
             Outcome::Failure(failure) => self.failure(failure),
             Outcome::Success(success) => {

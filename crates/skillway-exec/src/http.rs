@@ -51,6 +51,11 @@ pub(crate) async fn run(
     if contract.idempotent && !request.headers.keys().any(|name| name.eq_ignore_ascii_case("idempotency-key")) {
         request.headers.insert("Idempotency-Key".into(), attempt.idempotency_key.clone());
     }
+    if let Some(parent) = attempt.traceparent
+        && !request.headers.keys().any(|name| name.eq_ignore_ascii_case("traceparent"))
+    {
+        request.headers.insert("traceparent".into(), parent.to_string());
+    }
     let mut exchange = Exchange::new(request, shown)?;
     let answer = async {
         let answer = exchange.follow(call).await?;

@@ -54,6 +54,8 @@ pub struct Attempt {
     pub workspace: Workspace,
     /// The same for every attempt at one step of one run.
     pub idempotency_key: String,
+    /// The span that the skill's own are to be children of.
+    pub traceparent: Option<skillway_engine::Traceparent>,
     pub timeout: Duration,
     pub cancel: CancellationToken,
 }

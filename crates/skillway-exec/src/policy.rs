@@ -53,6 +53,7 @@ pub(crate) fn environment(
     if call.call().skill.contract().idempotent {
         variables.insert("SKILLWAY_IDEMPOTENCY_KEY".to_owned(), attempt.idempotency_key.clone());
     }
+    variables.extend(attempt.traceparent.map(|parent| ("TRACEPARENT".to_owned(), parent.to_string())));
     variables.into_iter().collect()
 }
 

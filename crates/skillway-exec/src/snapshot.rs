@@ -4,6 +4,7 @@
 //! on the version that it began with while the original is edited.
 
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 use std::{fs, io};
 
 use skillway_engine::Pinned;
@@ -30,7 +31,7 @@ impl Snapshots {
     pub fn take(&self, skill: &Skill) -> Result<String> {
         let digest = skill.digest()?;
         let target = self.place(skill, &digest);
-        if skill.folder.is_none() || target.exists() {
+        if skill.folder.is_none() || mark_used(&target) {
             return Ok(digest);
         }
         let failed = |error: io::Error| Problem::io("copy the skill to", &self.folder, error);
@@ -57,11 +58,34 @@ impl Snapshots {
             return Ok(Files { folder: skill.folder.clone(), common: skill.common.clone() });
         };
         let place = self.place(skill, digest);
-        if !place.exists() {
+        if !mark_used(&place) {
             let message = format!("the copy of `{}` that this run began with is gone; start it again", skill.name);
             return Err(Problem::new(Code::Conflict, message));
         }
         Ok(within(&place, skill))
+    }
+
+    /// Where the skill's copy is, if it runs from one.
+    pub fn of(&self, pinned: &Pinned) -> Option<PathBuf> {
+        Some(self.place(&pinned.skill, pinned.digest.as_ref()?))
+    }
+
+    /// The copies, whole or partial, that nothing has taken or run from since then.
+    pub fn unused_since(&self, time: SystemTime) -> Vec<PathBuf> {
+        let all = fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|entry| entry.path());
+        all.filter(|place| is_unused(place, time)).collect()
+    }
+
+    /// False when it has been used since then after all.
+    pub fn remove(&self, place: &Path, unused_since: SystemTime) -> Result<bool> {
+        if !is_unused(place, unused_since) {
+            return Ok(false);
+        }
+        // Moved away first, so that no run finds half of it.
+        let failed = |error: io::Error| Problem::io("remove", place, error);
+        let bin = tempfile::Builder::new().prefix(".partial-").tempdir_in(&self.folder).map_err(failed)?;
+        fs::rename(place, bin.path().join("old")).and_then(|()| bin.close()).map_err(failed)?;
+        Ok(true)
     }
 
     /// Two skills with the same bytes may still lie differently beside their `common/`.
@@ -71,6 +95,15 @@ impl Snapshots {
             blake3::Hasher::new().update(digest.as_bytes()).update(layout.as_os_str().as_encoded_bytes()).finalize();
         self.folder.join(&name.to_hex()[..32])
     }
+}
+
+/// Keeps a copy from being pruned. False when there is none.
+fn mark_used(place: &Path) -> bool {
+    fs::File::open(place).and_then(|folder| folder.set_modified(SystemTime::now())).is_ok() || place.exists()
+}
+
+fn is_unused(place: &Path, since: SystemTime) -> bool {
+    place.symlink_metadata().and_then(|folder| folder.modified()).is_ok_and(|used| used < since)
 }
 
 /// The skill's folder and `common/` lie under `root` as they do in the library, so that `../../common` still works.

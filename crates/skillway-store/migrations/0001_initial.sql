@@ -188,3 +188,19 @@ CREATE TABLE canary_tallies (
     failures BIGINT NOT NULL,
     PRIMARY KEY (canary, is_canary)
 );
+
+-- What `runs` filters by. A run enters these when it stops, so the commits before that do not touch them.
+CREATE INDEX runs_by_status ON runs (status, wrote, id) WHERE status <> 'running';
+CREATE INDEX runs_by_skill ON runs (skill, status, wrote, id) WHERE status <> 'running';
+CREATE INDEX runs_by_caller ON runs (caller, status, wrote, id) WHERE status <> 'running';
+CREATE INDEX runs_by_skill_and_caller ON runs (skill, caller, status, wrote, id) WHERE status <> 'running';
+
+-- Sums over every event ever journalled, for `/metrics`.
+CREATE TABLE totals (
+    subject TEXT NOT NULL,
+    measure TEXT NOT NULL,
+    label TEXT NOT NULL,
+    number BIGINT NOT NULL,
+    amount BIGINT NOT NULL,
+    PRIMARY KEY (subject, measure, label)
+);

@@ -7,7 +7,7 @@ use skillway_skill::{Code, Problem, Result};
 use sqlx::{AnyConnection, AssertSqlSafe, Connection, Executor};
 
 use crate::erasure::Erasure;
-use crate::{Store, decode, encode, failed, time};
+use crate::{Store, Total, decode, encode, failed};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct RunSummary {
@@ -24,21 +24,6 @@ pub struct RunSummary {
     pub started_at: Timestamp,
     #[schemars(with = "String")]
     pub updated_at: Timestamp,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct RunFilter {
-    pub skill: Option<String>,
-    pub status: Option<Status>,
-    pub caller: Option<String>,
-    pub limit: u32,
-}
-
-impl Default for RunFilter {
-    fn default() -> Self {
-        Self { skill: None, status: None, caller: None, limit: 50 }
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -63,6 +48,8 @@ pub struct Append<'a> {
     pub usage: Option<&'a Usage>,
     /// The run may have waited before, so `usage` takes the place of what was stored then.
     pub is_resumed: bool,
+    /// What the entries add to the totals.
+    pub totals: &'a [Total],
     pub durability: Durability,
 }
 
@@ -95,33 +82,6 @@ impl Store {
         bodies.iter().map(|body| decode(body)).collect()
     }
 
-    /// Newest first.
-    pub async fn runs(&self, filter: &RunFilter) -> Result<Vec<RunSummary>> {
-        type Row = (String, Option<String>, Option<String>, String, Option<String>, String, i64, i64, i64, i64);
-        let query = sqlx::query_as(
-            "SELECT id, skill, version, status, error_code, caller, wrote, ended, started_at, updated_at FROM runs
-             WHERE ($1 IS NULL OR skill = $1) AND ($2 IS NULL OR status = $2) AND ($3 IS NULL OR caller = $3)
-             ORDER BY id DESC LIMIT $4",
-        );
-        let query = query.bind(&filter.skill).bind(filter.status.map(Status::as_str)).bind(&filter.caller);
-        let rows: Vec<Row> = query.bind(i64::from(filter.limit)).fetch_all(&self.browse).await.map_err(failed)?;
-        let summary = |(trace_id, skill, version, status, error_code, caller, wrote, ended, started, updated): Row| {
-            Ok(RunSummary {
-                trace_id,
-                skill,
-                version,
-                status: decode(&encode(&status)?)?,
-                error_code,
-                caller,
-                wrote: wrote != 0,
-                ended: ended != 0,
-                started_at: time(started),
-                updated_at: time(updated),
-            })
-        };
-        rows.into_iter().map(summary).collect()
-    }
-
     /// Leaves word for the process that drives the run.
     pub async fn request_cancel(&self, id: &str, by: &str) -> Result<()> {
         let update = sqlx::query("UPDATE runs SET cancelled_by = $1 WHERE id = $2").bind(by).bind(id);
@@ -140,6 +100,7 @@ async fn commit(connection: &mut AnyConnection, append: Append<'_>, bodies: Vec<
     if append.summary.is_none()
         && append.erasure.is_none()
         && append.usage.is_none()
+        && append.totals.is_empty()
         && bodies.len() <= ROWS_A_STATEMENT
     {
         return insert_events(connection, append, bodies).await;
@@ -155,6 +116,7 @@ async fn commit(connection: &mut AnyConnection, append: Append<'_>, bodies: Vec<
         }
         crate::usage::index(&mut transaction, append.id, usage).await?;
     }
+    crate::totals::add(&mut transaction, append.totals).await?;
     if let Some(erasure) = append.erasure {
         erasure.apply(&mut transaction, append.id).await?;
     }

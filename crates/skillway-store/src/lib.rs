@@ -11,7 +11,10 @@ mod journal;
 mod keys;
 mod open_runs;
 mod releases;
+mod retention;
+mod search;
 mod tallies;
+mod totals;
 mod usage;
 
 pub use cache::Cached;
@@ -19,11 +22,13 @@ pub use erasure::Erasure;
 pub use feedback::Feedback;
 pub use idempotency::Claim;
 use jiff::Timestamp;
-pub use journal::{Append, Durability, RunFilter, RunSummary};
+pub use journal::{Append, Durability, RunSummary};
 pub use releases::{Pin, ReleaseEvent};
+pub use search::RunFilter;
 use skillway_skill::{Code, Problem, Result};
 use sqlx::AnyPool;
 pub use tallies::{CallTally, DirectCall, DurationBand, Release, RequestSample};
+pub use totals::Total;
 
 /// Cheap to clone.
 #[derive(Clone, Debug)]

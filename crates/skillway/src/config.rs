@@ -31,6 +31,9 @@ pub struct Config {
     /// By a skill's name or id.
     pub overrides: BTreeMap<String, Overrides>,
     pub hook: crate::hosts::HookSettings,
+    pub log: crate::telemetry::LogSettings,
+    pub telemetry: crate::telemetry::TelemetrySettings,
+    pub retention: crate::retention::Retention,
     /// What the user turned off in the host's own settings.
     #[serde(skip)]
     pub switches: crate::hosts::Switches,
@@ -87,6 +90,7 @@ impl Config {
             *source = anchored(source.as_ref()).to_string_lossy().into_owned();
         }
         self.workspace = self.workspace.as_deref().map(anchored);
+        self.log.file = self.log.file.as_deref().map(anchored);
         for server in self.mcp_servers.values_mut() {
             server.cwd = Some(anchored(&server.cwd.take().unwrap_or_default()));
         }

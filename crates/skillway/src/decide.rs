@@ -130,7 +130,7 @@ impl Runtime {
     }
 
     /// This runtime, or one like it over the library that a run began with.
-    fn with_sources(&self, sources: &[String]) -> Result<Self> {
+    pub(crate) fn with_sources(&self, sources: &[String]) -> Result<Self> {
         if self.0.library.source_names() == sources {
             return Ok(self.clone());
         }

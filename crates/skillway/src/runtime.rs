@@ -12,6 +12,7 @@ use tokio::sync::OnceCell;
 use crate::driver::Pools;
 use crate::library::Library;
 use crate::models::Models;
+use crate::telemetry::{Exporter, Log};
 use crate::{Config, state};
 
 #[derive(Clone, Default)]
@@ -53,6 +54,8 @@ pub(crate) struct Shared {
     pub pools: Pools,
     pub last_good: crate::last_good::LastGood,
     pub models: Models,
+    pub log: Log,
+    pub exporter: Exporter,
     store: OnceCell<Store>,
 }
 
@@ -79,6 +82,8 @@ impl Runtime {
         let pools = Pools::new(config.pools);
         Ok(Self(Arc::new(Shared {
             models: Models::new(&config),
+            log: Log::new(&config.log, options.long_running)?,
+            exporter: Exporter::default(),
             options,
             state,
             config,

@@ -1,5 +1,7 @@
 //! `mcp`.
 
+use std::time::Duration;
+
 use clap::Args;
 use skillway::skill::Host;
 use skillway::{Key, Options, Result, Runtime};
@@ -23,10 +25,19 @@ fn agent_name(name: &str) -> Result<String, String> {
     Ok(name.to_owned())
 }
 
+/// Never returns. It leaves the server's first moments to its client.
+async fn keep_pruned(runtime: Runtime) {
+    loop {
+        tokio::time::sleep(Duration::from_secs(30)).await;
+        runtime.prune_if_due(Duration::from_secs(1)).await.unwrap_or_else(super::terminal::warn);
+    }
+}
+
 impl Mcp {
     pub async fn run(self, session: &Session) -> Result<u8> {
         let served = async {
             let runtime = Runtime::open(Options { host: self.host, long_running: true, ..session.options() })?;
+            tokio::spawn(keep_pruned(runtime.clone()));
             let person = session.caller();
             let mut agent = person.clone();
             agent.context.caller = self.agent.unwrap_or(agent.context.caller);

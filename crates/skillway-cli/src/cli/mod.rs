@@ -6,6 +6,7 @@ mod decide;
 mod diff;
 mod doctor;
 mod envelope;
+mod erase;
 mod eval;
 mod exec;
 mod export;
@@ -22,6 +23,7 @@ mod plan;
 mod progress;
 mod prompt;
 mod release;
+mod replay;
 mod report;
 mod route;
 mod run;
@@ -36,11 +38,17 @@ mod trials;
 mod trust;
 
 use std::ffi::OsString;
+use std::time::Duration;
 
 use clap::{Parser, Subcommand};
 use skillway::{Code, Decision, Envelope, Problem, Result};
 
 use self::session::Session;
+
+/// How long a command spends on pruning, when that is due.
+const PRUNING: Duration = Duration::from_millis(50);
+/// How long an exit waits for logs and spans.
+const LAST_WORDS: Duration = Duration::from_secs(1);
 
 const EXAMPLES: &str = "\
 Examples:
@@ -107,6 +115,12 @@ enum Command {
     Runs(runs::Runs),
     /// Show what happened in a run
     Trace(decide::Id),
+    /// Go through a recorded run again, export it, or turn it into a test
+    Replay(replay::Replay),
+    /// Erase runs, or a caller's whole history
+    Erase(erase::Erase),
+    /// Remove what is past its retention now
+    Prune,
     /// Start a skill, or write the example library
     New(new::New),
     /// Check skills for mistakes, vague descriptions and look-alikes
@@ -168,10 +182,32 @@ impl Command {
             Self::Keys(keys) => keys.run(session).await,
             Self::Mcp(mcp) => mcp.run(session).await,
             Self::Trace(run) => trace::show(session, &run.id).await,
+            Self::Replay(replay) => replay.run(session).await,
+            Self::Erase(erase) => erase.run(session).await,
+            Self::Prune => erase::prune(session).await,
             Self::Setup(setup) => setup.run(session).await,
             Self::Hook(hook) => Ok(hook.run(session)),
             Self::Prompt(prompt) => prompt.run(session).await,
         }
+    }
+
+    /// Commands that add to the journal also prune it, once their result is out.
+    async fn run_and_tidy(self, session: &Session) -> Result<u8> {
+        let prunes = matches!(self, Self::Ask(_) | Self::Run(_) | Self::Exec(_));
+        let status = self.run(session).await;
+        let prune = async {
+            if prunes && let Ok(runtime) = session.runtime() {
+                runtime.prune_if_due(PRUNING).await.unwrap_or_else(terminal::warn);
+            }
+        };
+        // Another process may hold the database for long. An unfinished transaction is undone.
+        let (_, is_sent) = tokio::join!(tokio::time::timeout(LAST_WORDS, prune), skillway::flush_telemetry(LAST_WORDS));
+        if !is_sent {
+            // Standard error may be the very pipe that is full, so not even this may hold up the exit.
+            let warn = || terminal::warn("the collector or the log was too slow, so some spans or lines may be lost");
+            let _ = tokio::time::timeout(PRUNING, tokio::task::spawn_blocking(warn)).await;
+        }
+        status
     }
 
     /// One thread starts fastest, and is all that a single request needs.
@@ -196,7 +232,7 @@ pub fn main(arguments: Vec<OsString>) -> u8 {
     };
     let threads = command.threads().enable_all().build();
     let result = threads.map_err(|error| Problem::new(Code::Internal, error.to_string())).and_then(|threads| {
-        let result = threads.block_on(command.run(&session));
+        let result = threads.block_on(command.run_and_tidy(&session));
         // A thread may still be blocked on the terminal, and must not hold up the exit.
         threads.shutdown_background();
         result

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use serde::Serialize;
-use skillway::{Caller, Options, Result, Runtime};
+use skillway::{Caller, Options, Result, Runtime, Traceparent};
 
 use super::{progress, terminal};
 
@@ -42,6 +42,7 @@ impl Session {
         let mut caller = Caller::named(&name);
         caller.context.user = Some(name);
         caller.context.timezone = jiff::tz::TimeZone::system().iana_name().map(str::to_owned);
+        caller.traceparent = std::env::var("TRACEPARENT").ok().as_deref().and_then(Traceparent::parse);
         caller
     }
 

@@ -129,10 +129,11 @@ pub struct AskRequest {
 pub async fn ask(
     State(server): State<Server>,
     Extension(key): Extension<Key>,
+    Extension(Caller { traceparent, .. }): Extension<Caller>,
     token: IdempotencyKey,
     Body(body): Body<AskRequest>,
 ) -> Answer<Response> {
-    let caller = body.context.caller(&key)?;
+    let caller = Caller { traceparent, ..body.context.caller(&key)? };
     let request = Request::Ask { request: body.request, skill: server.real_id(&caller, body.skill).await? };
     submit(&server, &caller, request, token, body.wait).await
 }
@@ -153,10 +154,11 @@ pub async fn run(
     State(server): State<Server>,
     Extension(key): Extension<Key>,
     Segment(name): Segment,
+    Extension(Caller { traceparent, .. }): Extension<Caller>,
     token: IdempotencyKey,
     Body(body): Body<RunRequest>,
 ) -> Answer<Response> {
-    let caller = body.context.caller(&key)?;
+    let caller = Caller { traceparent, ..body.context.caller(&key)? };
     let request = Request::Run { skill: server.runtime.real_id(&caller, name).await?, input: body.input };
     submit(&server, &caller, request, token, body.wait).await
 }

@@ -9,7 +9,7 @@ use axum::http::{HeaderMap, header};
 use axum::middleware::Next;
 use axum::response::Response;
 use futures::StreamExt;
-use skillway::{Code, Key, Problem, Result, Role};
+use skillway::{Caller, Code, Key, Problem, Result, Role, Traceparent};
 
 use super::Server;
 use super::reply::Refusal;
@@ -32,7 +32,8 @@ pub async fn pass(server: &Server, secret: Result<String>, request: Request, nex
         let slot = server.requests.take()?;
         let key = server.runtime.authenticate(&secret?).await?;
         let bytes = read(server, &mut body).await?;
-        head.extensions.insert(key.caller());
+        let traceparent = head.headers.get("traceparent").and_then(|value| Traceparent::parse(value.to_str().ok()?));
+        head.extensions.insert(Caller { traceparent, ..key.caller() });
         head.extensions.insert(key);
         let is_mcp = head.uri.path() == "/mcp";
         let work = async move {

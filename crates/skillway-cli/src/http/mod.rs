@@ -7,6 +7,7 @@ pub mod extract;
 mod feedback;
 pub mod gate;
 mod listen;
+mod metrics;
 mod openapi;
 mod operations;
 pub mod public;
@@ -60,6 +61,7 @@ impl Server {
         let keyed = operations::all().into_iter().fold(Router::new(), |router, operation| operation.add_to(router));
         let keyed = keyed
             .route("/openapi.json", get(openapi::describe))
+            .route("/metrics", get(metrics::scrape))
             .route("/mcp", mcp)
             .fallback(no_route)
             .method_not_allowed_fallback(no_route)

@@ -72,6 +72,8 @@ fn event(server: &Server, mut entry: skillway::Entry) -> Value {
         Event::Finished { outcome: Outcome::Success(success), .. } => {
             success.instead_of.iter_mut().for_each(|error| problem(server, error));
         }
+        // It repeats `result` and `steps`, with the server's paths.
+        Event::Ended { kept, .. } => *kept = None,
         _ => {}
     }
     json!(entry)
@@ -85,11 +87,14 @@ pub struct PublicTrace {
     events: Vec<Value>,
     /// The state of every step.
     steps: Vec<Value>,
+    /// The run's span first, and each span before its children.
+    timeline: Vec<Value>,
     result: Envelope,
 }
 
 pub fn trace(server: &Server, trace: Trace) -> PublicTrace {
     PublicTrace {
+        timeline: timeline(server, trace.timeline).spans.iter().map(|span| json!(span)).collect(),
         trace_id: trace.trace_id,
         events: trace.events.into_iter().map(|entry| event(server, entry)).collect(),
         steps: trace.steps.iter().map(|step| json!(step)).collect(),

@@ -28,6 +28,18 @@ pub struct RunsQuery {
     skill: Option<String>,
     #[schemars(with = "Status", default)]
     status: Option<Status>,
+    /// Begun at this time or later.
+    #[schemars(with = "String", default, extend("format" = "date-time"))]
+    since: Option<jiff::Timestamp>,
+    /// Begun before this time.
+    #[schemars(with = "String", default, extend("format" = "date-time"))]
+    until: Option<jiff::Timestamp>,
+    /// Whether it started a write.
+    #[schemars(with = "bool", default)]
+    writes: Option<bool>,
+    /// The last `trace_id` of the page before.
+    #[schemars(with = "String", default)]
+    before: Option<String>,
     #[schemars(with = "u32", default, range(min = 1, max = LONGEST_LIST))]
     limit: Option<u32>,
 }
@@ -42,8 +54,8 @@ pub async fn list(
     Extension(caller): Extension<Caller>,
     Query(query): Query<RunsQuery>,
 ) -> Answer<Json<Runs>> {
-    let filter =
-        RunFilter { skill: query.skill, status: query.status, limit: limit(query.limit)?, ..RunFilter::default() };
+    let RunsQuery { skill, status, since, until, writes: wrote, before, .. } = query;
+    let filter = RunFilter { skill, status, since, until, wrote, before, caller: None, limit: limit(query.limit)? };
     Ok(Json(Runs { runs: server.runtime.runs(&caller, filter).await? }))
 }
 

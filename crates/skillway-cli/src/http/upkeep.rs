@@ -8,6 +8,8 @@ use super::Server;
 use crate::cli::terminal;
 
 const EVERY: Duration = Duration::from_secs(15);
+/// Of each round, while there is anything to prune.
+const PRUNING: Duration = Duration::from_secs(3);
 
 /// Never returns.
 pub async fn keep_up(server: &Server) {
@@ -17,6 +19,7 @@ pub async fn keep_up(server: &Server) {
     loop {
         resume_orphans(server).await.unwrap_or_else(terminal::warn);
         server.runtime.forget_old_idempotency_keys().await.unwrap_or_else(terminal::warn);
+        server.runtime.prune_if_due(PRUNING).await.unwrap_or_else(terminal::warn);
         tokio::time::sleep(EVERY).await;
     }
 }

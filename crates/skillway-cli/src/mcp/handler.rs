@@ -11,7 +11,7 @@ use rmcp::model::{
 };
 use rmcp::service::{NotificationContext, SubscriptionContext};
 use rmcp::{RoleServer, ServerHandler};
-use skillway::Caller;
+use skillway::{Caller, Traceparent};
 
 use super::{Context, Server, tools};
 
@@ -57,7 +57,9 @@ impl ServerHandler for Server {
     }
 
     async fn call_tool(&self, request: CallToolRequestParams, context: Context) -> Answer<CallToolResponse> {
-        self.call(self.caller(&context.extensions)?, request, &context).await
+        let mut caller = self.caller(&context.extensions)?;
+        caller.traceparent = context.meta.get_traceparent().and_then(Traceparent::parse).or(caller.traceparent);
+        self.call(caller, request, &context).await
     }
 
     async fn list_prompts(&self, request: Paging, context: Context) -> Answer<ListPromptsResult> {

@@ -18,6 +18,7 @@ mod journal;
 mod library;
 mod mcp;
 mod models;
+mod observe;
 mod permissions;
 mod plans;
 mod releases;

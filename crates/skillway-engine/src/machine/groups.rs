@@ -139,7 +139,9 @@ impl Run {
         // Only the steps that this one reads are copied, so a step costs the same however long the flow is.
         let outputs = self.outputs(&composite, self.nodes[at].after.iter().copied());
         let scope = self.nodes[parent].scope.clone().with("steps", &outputs);
-        if step.when.as_ref().map(|when| when.holds(&scope)).transpose()? == Some(false) {
+        if let Some(when) = &step.when
+            && self.evaluate(at, "when", || when.holds(&scope).map(Value::from))? == false
+        {
             self.end(at, Ending::Skipped);
             return Ok(());
         }
@@ -155,10 +157,10 @@ impl Run {
             return self.start_call(at);
         };
 
-        let items = match for_each.value(&scope)? {
-            Some(Value::Array(items)) => items,
-            None | Some(Value::Null) => Vec::new(),
-            Some(_) => return Err(Problem::new(Code::InvalidInput, format!("`{}` is not a list", for_each.0))),
+        let items = match self.evaluate(at, "items", || Ok(for_each.value(&scope)?.unwrap_or_default()))? {
+            Value::Array(items) => items,
+            Value::Null => Vec::new(),
+            _ => return Err(Problem::new(Code::InvalidInput, format!("`{}` is not a list", for_each.0))),
         };
         let most = step.max_items.unwrap_or(MAX_ITEMS).min(MAX_NODES.saturating_sub(self.nodes.len()));
         if items.len() > most {
@@ -188,11 +190,12 @@ impl Run {
 
     /// Gives the node of a step, or of one of its items, its skill and input.
     fn prepare(&mut self, at: NodeId, step: &Step, skill: &Arc<Pinned>, scope: &Scope) -> Result<()> {
-        self.nodes[at].input = match step.input.as_ref().map(|input| input.value(scope)).transpose()? {
-            Some(Value::Object(input)) => input,
-            None => Object::new(),
-            Some(_) => return Err(Problem::new(Code::InvalidInput, "a step's `input` must give an object")),
-        };
+        self.nodes[at].input =
+            match step.input.as_ref().map(|input| self.evaluate(at, "input", || input.value(scope))).transpose()? {
+                Some(Value::Object(input)) => input,
+                None => Object::new(),
+                Some(_) => return Err(Problem::new(Code::InvalidInput, "a step's `input` must give an object")),
+            };
         self.nodes[at].skill = Some(Arc::clone(skill));
         Ok(())
     }
@@ -330,7 +333,7 @@ impl Run {
                 let data = self.nodes[children].iter().map(|child| Self::output(child).unwrap_or_default()).collect();
                 self.end(at, Ending::Succeeded(Success { data, degraded, ..Success::default() }));
             }
-            (Group::Steps, None) => match self.result(at) {
+            (Group::Steps, None) => match self.work_out(at, "result", |run| run.result(at)) {
                 Ok(success) => self.end(at, Ending::Succeeded(Success { degraded, ..success })),
                 Err(failure) => self.fail(at, failure),
             },
@@ -353,9 +356,10 @@ impl Run {
     fn conclude_fallback(&mut self, at: NodeId, mut first: Failure, failure: Option<Failure>, answer: Option<Success>) {
         let node = &self.nodes[at];
         let name = self.nodes[node.children.start].skill.as_ref().map(|skill| skill.name().to_owned());
-        let verified = match (failure, answer, &node.skill) {
+        let verified = match (failure, answer, node.skill.clone()) {
             (Some(failure), ..) => Err(failure),
-            (None, Some(answer), Some(skill)) => verify(skill.contract(), &self.scope_of(at), answer.data)
+            (None, Some(answer), Some(skill)) => self
+                .work_out(at, "fallback", |run| verify(skill.contract(), &run.scope_of(at), answer.data))
                 .map(|success| Success { reply: answer.reply.or(success.reply), ..success }),
             _ => return self.end(at, Ending::Cancelled),
         };
@@ -365,7 +369,7 @@ impl Run {
                 self.end(at, Ending::Succeeded(success));
             }
             // The fallback wrote, so neither the first error nor a message that nothing happened would be true.
-            Err(failure) if node.wrote => self.end(at, Ending::Failed(failure)),
+            Err(failure) if self.nodes[at].wrote => self.end(at, Ending::Failed(failure)),
             Err(failure) => {
                 let name = name.unwrap_or_default();
                 first.problem.message += &format!("; the fallback `{name}` failed too: {}", failure.problem);

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Run, StepView};
+use super::{Notes, Run, StepView};
 use crate::{Envelope, Redactor};
 
 /// A condition or a schema treats `[redacted]` differently from the value that it replaced, so this is not replayed.
@@ -10,6 +10,7 @@ use crate::{Envelope, Redactor};
 pub struct Kept {
     pub result: Envelope,
     pub steps: Vec<StepView>,
+    pub notes: Notes,
 }
 
 impl Run {
@@ -18,7 +19,7 @@ impl Run {
         if sensitive.is_empty() {
             return None;
         }
-        let mut kept = Kept { result: self.envelope(), steps: self.steps() };
+        let mut kept = Kept { result: self.envelope(), steps: self.steps(), notes: self.notes(sensitive) };
         sensitive.envelope(&mut kept.result);
         erase_instructions(sensitive, &mut kept.result);
         kept.steps.iter_mut().flat_map(|step| &mut step.error).for_each(|code| sensitive.text(code));

@@ -8,6 +8,8 @@ mod calls;
 mod groups;
 mod kept;
 mod node;
+mod notebook;
+mod replay;
 mod reply;
 mod step_spans;
 mod usage;
@@ -23,6 +25,9 @@ use skillway_skill::{Code, Problem, Result};
 pub use self::kept::Kept;
 pub use self::node::Wait;
 use self::node::{Group, Node, NodeId, Phase, ROOT};
+use self::notebook::Notebook;
+pub use self::notebook::Notes;
+pub use self::replay::{Frame, Replay};
 pub use self::reply::Unworded;
 pub use self::usage::{CallUsage, Routing, SURE_MATCH, Service, Usage};
 pub use self::view::{StepState, StepView};
@@ -75,6 +80,7 @@ pub struct Run {
     ended: bool,
     meter: usage::RunMeter,
     kept: Option<Box<Kept>>,
+    notebook: Notebook,
 }
 
 impl Run {
@@ -96,17 +102,27 @@ impl Run {
             ended: false,
             meter: Default::default(),
             kept: None,
+            notebook: Notebook::default(),
         }
     }
 
     /// The state that a journal leads to. Apply [`Event::Resumed`] to get the commands that are still open.
     pub fn replay(id: String, journal: &[Entry]) -> Result<Self> {
-        let [Entry { at, event: Event::Requested(origin) }, rest @ ..] = journal else {
+        let mut run = Self::before(id, journal)?;
+        for entry in journal {
+            run.apply(entry);
+        }
+        Ok(run)
+    }
+
+    /// A machine that is ready to be given the journal's entries.
+    pub fn before(id: String, journal: &[Entry]) -> Result<Self> {
+        let Some(Entry { at, event: Event::Requested(origin) }) = journal.first() else {
             return Err(Problem::new(Code::Internal, format!("the journal of run {id} does not begin with a request")));
         };
         let mut run = Self::new(id, origin.clone(), *at);
-        for entry in rest {
-            run.apply(entry);
+        if let Some(Entry { event: Event::Ended { kept: Some(kept), .. }, .. }) = journal.last() {
+            run.follow(kept.notes.clone());
         }
         Ok(run)
     }
@@ -125,6 +141,7 @@ impl Run {
             Event::Planned { steps, unmatched, skills } => {
                 self.stage = Stage::Planned { unmatched: unmatched.clone() };
                 self.bundle = skills.clone();
+                self.notebook.prepare_for(skills);
                 self.nodes.push(Node::root(self.began + self.origin.timeout.0));
                 self.open_plan(ROOT, steps.clone());
             }
@@ -192,6 +209,11 @@ impl Run {
 
     fn ancestors(&self, node: NodeId) -> impl Iterator<Item = &Node> {
         std::iter::successors(self.nodes[node].parent, |&at| self.nodes[at].parent).map(|at| &self.nodes[at])
+    }
+
+    /// How long it has taken so far, not counting waits for a person.
+    pub fn active_time(&self) -> SignedDuration {
+        self.active_now().duration_since(self.began).max(SignedDuration::ZERO)
     }
 
     /// The time by the run's own clock, which stands still while the run is paused.

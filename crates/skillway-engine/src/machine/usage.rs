@@ -93,7 +93,8 @@ pub(super) struct RunMeter {
 
 impl Run {
     pub(super) fn measure(&mut self, event: &Event) {
-        self.meter.applied += 1;
+        // A machine that begins a run has its request without being given it.
+        self.meter.applied += usize::from(!matches!(event, Event::Requested(_)));
         let step = match event {
             Event::Routed { request, route } => {
                 let name = |place: usize| route["candidates"][place]["name"].as_str().map(str::to_owned);

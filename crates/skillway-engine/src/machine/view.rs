@@ -211,7 +211,7 @@ impl Run {
         self.kept.as_ref().map_or_else(|| self.envelope_from_events(), |kept| kept.result.clone())
     }
 
-    fn envelope_from_events(&self) -> Envelope {
+    pub(super) fn envelope_from_events(&self) -> Envelope {
         let envelope = match &self.stage {
             Stage::Routing => Envelope::default(),
             Stage::Choosing { question, candidates } => Envelope {

@@ -170,6 +170,7 @@ impl World {
             repeats: Repeats::default(),
             missing_programs: &[],
             cached: false,
+            unpaid: None,
         };
         let admitted = match admit(BoundCall::new(call, &caller.context, |name| Ok(name.into())).unwrap(), &facts) {
             Admission::Granted(admitted) => admitted,

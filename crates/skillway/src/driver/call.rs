@@ -32,6 +32,8 @@ pub(super) struct CallContext {
     stored_grants: Recent<Option<Grant>>,
     /// Set when the run is a test case.
     pub rehearsal: Option<Arc<crate::authoring::Rehearsal>>,
+    /// Set when the run is a live replay.
+    pub understudy: Option<Arc<crate::replay::Understudy>>,
     run_id: String,
     workspace: Workspace,
 }
@@ -52,9 +54,15 @@ impl CallContext {
             key: Recent::new(),
             stored_grants: Recent::new(),
             rehearsal: None,
+            understudy: None,
             run_id: run.id().to_owned(),
             workspace: Workspace::new(run.origin().workspace.clone(), runtime.0.state.clone()),
         }
+    }
+
+    /// Tests and live replays are neither logged nor exported.
+    pub fn is_real(&self) -> bool {
+        self.rehearsal.is_none() && self.understudy.is_none()
     }
 
     /// The events that end the call. A start that has an effect is journalled on the way.
@@ -67,6 +75,10 @@ impl CallContext {
         let step = call.step.clone();
         if let Some(wait) = call.not_before.and_then(|at| Timestamp::now().duration_until(at).try_into().ok()) {
             self.stop.run_until_cancelled(tokio::time::sleep(wait)).await.ok_or_else(cancelled)?;
+        }
+        let input = || BoundCall::new(call.clone(), &self.caller.context, |name| self.workspace.locate(name)).ok();
+        if let Some(events) = self.understudy.as_ref().and_then(|understudy| understudy.answer(&call, input)) {
+            return Ok(events);
         }
         let (skill, words) = (Arc::clone(&call.skill), call.arguments.clone());
         let bound = match BoundCall::new(call, &self.caller.context, |name| self.workspace.locate(name)) {
@@ -133,6 +145,10 @@ impl CallContext {
         };
         // Only a call that would otherwise run is charged, so one that is refused or waits for approval costs nothing.
         Ok(match admit(bound, &facts) {
+            // Only here is it known whether a plain skill's script is a write.
+            Admission::Granted(admitted) if admitted.writes() && self.understudy.is_some() => {
+                Admission::Refused(Failure::refused(Code::PermissionDenied, "a replay runs nothing that may write"))
+            }
             Admission::Granted(admitted) => match self.charge(admitted.call()).await? {
                 None => Admission::Granted(admitted),
                 unpaid => admit(BoundCall::clone(&admitted), &Facts { unpaid, ..facts }),
@@ -201,6 +217,7 @@ impl CallContext {
         let attempt = Attempt {
             workspace: self.workspace.clone(),
             idempotency_key: skillway_engine::fingerprint(json!([self.run_id, call.step])),
+            traceparent: self.runtime.traceparent(&self.caller, &self.run_id, &call.step),
             timeout: call.skill.timeout().0.min(time_left()),
             cancel: self.stop.child_token(),
         };

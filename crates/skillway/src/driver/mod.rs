@@ -151,6 +151,13 @@ impl Driver {
         self
     }
 
+    /// Makes the run a live replay of `recorded`.
+    pub fn replaying(mut self, understudy: Arc<crate::replay::Understudy>, recorded: &Run) -> Self {
+        recorded.followed_notes().cloned().into_iter().for_each(|notes| self.run.follow(notes));
+        Arc::get_mut(&mut self.context).expect("no call has started yet").understudy = Some(understudy);
+        self
+    }
+
     pub fn spawn(self, events: Vec<Event>) -> Running {
         let cancel = CancellationToken::new();
         Running {
@@ -170,7 +177,12 @@ impl Driver {
                 return Ok(self.run.envelope());
             }
             self.word_reply(&cancel).await?;
-            self.close().await
+            let envelope = self.close().await?;
+            let CallContext { runtime, store, caller, .. } = &*self.context;
+            if self.context.is_real() && caller.traceparent.is_none_or(|parent| parent.sampled) {
+                runtime.0.exporter.send(runtime, store, self.run.id(), self.written);
+            }
+            Ok::<_, skillway_skill::Problem>(envelope)
         };
         // Dropping the driver ends its calls, so nothing goes on unrecorded.
         driven.await.map_err(|problem| match self.wrote {
@@ -303,10 +315,12 @@ impl Driver {
         let (id, written, entries) = (self.run.id(), self.written, &self.unwritten[..]);
         let usage = (status != Status::Running).then(|| self.run.usage());
         let (usage, is_resumed) = (usage.as_ref(), self.is_resumed);
-        self.context
-            .store
-            .append(Append { id, written, entries, summary, erasure, usage, is_resumed, durability })
-            .await?;
+        let totals = &crate::telemetry::metrics::totals(&self.run, entries);
+        let append = Append { id, written, entries, summary, erasure, usage, is_resumed, totals, durability };
+        self.context.store.append(append).await?;
+        if let Some(summary) = self.summary.as_ref().filter(|_| self.context.is_real()) {
+            self.context.runtime.0.log.write(&self.context.runtime, &self.run, summary, entries);
+        }
         self.written += std::mem::take(&mut self.unwritten).len();
         for waiter in self.waiters.drain(..) {
             // Whoever asked may have stopped waiting.

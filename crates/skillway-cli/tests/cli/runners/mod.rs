@@ -6,7 +6,7 @@ mod exec;
 mod http;
 mod mcp;
 mod packages;
-mod site;
+pub mod site;
 
 use serde_json::Value;
 

@@ -1,0 +1,41 @@
+//! `erase` and `prune`.
+
+use clap::Args;
+use skillway::{Erased, Pruned, Result};
+
+use super::session::Session;
+
+#[derive(Args)]
+#[group(required = true, multiple = false)]
+pub struct Erase {
+    /// The trace_id of each run
+    #[arg(value_name = "ID")]
+    ids: Vec<String>,
+    /// Everything by this caller, as `runs` names it; a key is key:NAME
+    #[arg(long, value_name = "NAME")]
+    caller: Option<String>,
+}
+
+impl Erase {
+    pub async fn run(self, session: &Session) -> Result<u8> {
+        let what = self.caller.map_or(skillway::Erase::Runs(self.ids), skillway::Erase::Caller);
+        let erased = session.runtime()?.erase(&session.caller(), what).await?;
+        session.print(&erased, |&Erased { runs, feedback }| match runs + feedback {
+            0 => "Nothing was recorded under that name; `skillway runs` shows the callers' names.".to_owned(),
+            _ => format!("Erased {} and {}.", count(runs, "run", "runs"), count(feedback, "lesson", "lessons")),
+        });
+        Ok(0)
+    }
+}
+
+pub async fn prune(session: &Session) -> Result<u8> {
+    session.print(&session.runtime()?.prune().await?, |&Pruned { runs, snapshots, indexes }| {
+        let (runs, copies) = (count(runs, "run", "runs"), count(snapshots, "copy of a skill", "copies of skills"));
+        format!("Pruned {runs}, {copies} and {}.", count(indexes, "index", "indexes"))
+    });
+    Ok(0)
+}
+
+fn count(number: usize, one: &str, several: &str) -> String {
+    format!("{number} {}", if number == 1 { one } else { several })
+}

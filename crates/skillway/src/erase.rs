@@ -1,0 +1,92 @@
+//! Erases runs on request, with everything that was kept because of them.
+
+use std::collections::HashSet;
+
+use serde::Serialize;
+use skillway_engine::{Caller, Event, Origin};
+use skillway_skill::{Code, Problem, Result};
+use skillway_store::{Feedback, RunFilter};
+
+use crate::Runtime;
+use crate::retention::remove_folder;
+use crate::state::Lock;
+
+const RUNS_A_BATCH: usize = 500;
+
+#[derive(Clone, Debug)]
+pub enum Erase {
+    Runs(Vec<String>),
+    /// Every run and lesson under this name, as `runs` shows it.
+    Caller(String),
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Erased {
+    pub runs: usize,
+    pub feedback: usize,
+}
+
+impl Runtime {
+    /// Erases nothing when one of the runs is unknown or is being driven. The database is then written anew, during
+    /// which calls wait.
+    pub async fn erase(&self, caller: &Caller, what: Erase) -> Result<Erased> {
+        if caller.own_runs_only || caller.is_model {
+            return Err(Problem::new(Code::PermissionDenied, "only the operator may erase runs"));
+        }
+        let store = self.store().await?;
+        let (ids, owner) = match what {
+            Erase::Runs(ids) => (ids.into_iter().collect::<HashSet<_>>(), None),
+            Erase::Caller(name) => {
+                let theirs = RunFilter { caller: Some(name.clone()), limit: u32::MAX, ..Default::default() };
+                (store.runs(&theirs).await?.into_iter().map(|run| run.trace_id).collect(), Some(name))
+            }
+        };
+        let unfinished: HashSet<String> = store.unfinished_ids().await?.into_iter().collect();
+        let take_over = |id: &String| {
+            let busy = || Problem::new(Code::Conflict, format!("run {id} is still running; cancel it first"));
+            Lock::try_take(&self.0.state, id)?.ok_or_else(busy)
+        };
+        ids.intersection(&unfinished).try_for_each(|id| take_over(id).map(drop))?;
+
+        let (mut lessons, mut taught, mut tasks) = (store.feedback().await?, Vec::new(), HashSet::new());
+        taught.extend(lessons.extract_if(.., |lesson| Some(&lesson.caller) == owner.as_ref()));
+        for id in ids.iter().filter(|_| owner.is_none() || !lessons.is_empty()).collect::<Vec<_>>() {
+            match store.first_entry(id).await?.map(|entry| entry.event) {
+                Some(Event::Requested(Origin { caller, request, .. })) => {
+                    // Whoever taught it, a lesson from this run holds its request.
+                    let is_copy = |lesson: &mut Feedback| request.as_deref().map(str::trim) == Some(&lesson.request);
+                    taught.extend(lessons.extract_if(.., is_copy));
+                    tasks.insert((caller.name().to_owned(), caller.context.task));
+                }
+                _ if owner.is_some() => {}
+                _ => return Err(Problem::new(Code::NotFound, format!("there is no run `{id}`"))),
+            }
+        }
+
+        // The runs go last, so that an erasure that was interrupted can be asked for again.
+        for lesson in &taught {
+            store.remove_feedback(lesson.id).await?;
+        }
+        if !taught.is_empty() {
+            // The routing index holds the lessons' words, and `texts` their vectors. Both are built again.
+            let routing = self.0.state.join("routing");
+            self.blocking(move |_| ["index", "texts"].iter().try_for_each(|name| remove_folder(&routing.join(name))))
+                .await?;
+        }
+        for (name, task) in tasks.iter().filter(|_| owner.is_none()) {
+            store.forget_results(name, task.as_deref()).await?;
+        }
+        if let Some(name) = &owner {
+            store.forget_caller(name).await?;
+        }
+        let ids: Vec<String> = ids.into_iter().collect();
+        for batch in ids.chunks(RUNS_A_BATCH) {
+            let _locks =
+                batch.iter().filter(|id| unfinished.contains(*id)).map(take_over).collect::<Result<Vec<_>>>()?;
+            store.erase_runs(batch).await?;
+        }
+        let context = "the runs are gone, but their bytes may be in the database's files until the next `erase`";
+        store.scrub().await.map_err(|problem| problem.context(context))?;
+        Ok(Erased { runs: ids.len(), feedback: taught.len() })
+    }
+}
