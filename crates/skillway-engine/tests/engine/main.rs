@@ -3,7 +3,7 @@
 mod library;
 mod world;
 
-use skillway_engine::{Event, Status, StepState};
+use skillway_engine::{Event, Replay, Span, Status, StepState, timeline};
 
 use crate::world::World;
 
@@ -45,5 +45,27 @@ fn a_request_for_approval_expires_and_the_wait_does_not_use_up_the_runs_time() {
     for (days, expected) in [(6, None), (8, Some("timeout"))] {
         let envelope = World::approved_after(days).run.envelope();
         assert_eq!(envelope.error.map(|error| error.code).as_deref(), expected, "after {days} days");
+    }
+}
+
+#[test]
+fn every_journal_replays_without_diverging_and_gives_a_closed_span_for_each_attempt() {
+    for seed in 0..400 {
+        let world = World::run(seed, 0.06);
+        let replay = Replay::new(world.run.id().to_owned(), world.journal.clone(), None).unwrap();
+        assert_eq!((replay.divergence(), replay.envelope), (None, world.run.envelope()), "seed {seed}");
+
+        let spans = timeline(&world.journal).spans;
+        let keys: std::collections::HashSet<&str> = spans.iter().map(|span| span.key.as_str()).collect();
+        assert_eq!(keys.len(), spans.len(), "seed {seed}");
+        for (at, span) in spans.iter().enumerate() {
+            assert!(!span.status.is_open() && span.start <= span.end, "seed {seed}: {span:#?}");
+            let is_inside =
+                |parent: usize| parent < at && spans[parent].start <= span.start && span.end <= spans[parent].end;
+            assert!(span.parent.is_none_or(is_inside), "seed {seed}: {span:#?}");
+        }
+        let finished = world.journal.iter().filter(|entry| matches!(entry.event, Event::Finished { .. })).count();
+        let has_result = |span: &&Span| span.name.starts_with("attempt") || span.name == "result";
+        assert!(spans.iter().filter(has_result).count() >= finished, "seed {seed}");
     }
 }
