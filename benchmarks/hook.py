@@ -34,9 +34,7 @@ def make_library(corpus: Path, folder: Path, count: int) -> None:
         (skill / "SKILL.md").write_bytes(text.encode())
 
 
-def hook(
-    binary: Path, environment: dict[str, str], project: Path, prompt: str
-) -> tuple[float, str]:
+def hook(binary: Path, environment: dict[str, str], project: Path, prompt: str) -> tuple[float, str]:
     """Milliseconds from start to exit, and the text added to the prompt."""
     event = {
         "hook_event_name": "UserPromptSubmit",
@@ -57,22 +55,16 @@ def hook(
     elapsed = (time.perf_counter() - began) * 1000
     if done.stderr:
         raise SystemExit(f"the hook gave up: {done.stderr}")
-    return elapsed, json.loads(done.stdout)["hookSpecificOutput"][
-        "additionalContext"
-    ] if done.stdout else ""
+    return elapsed, json.loads(done.stdout)["hookSpecificOutput"]["additionalContext"] if done.stdout else ""
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", type=Path)
-    parser.add_argument(
-        "--corpus", type=Path, default=Path("../shared/wild/skills.jsonl.gz")
-    )
+    parser.add_argument("--corpus", type=Path, default=Path("../shared/wild/skills.jsonl.gz"))
     parser.add_argument("--skills", type=int, default=1000)
     parser.add_argument("--rounds", type=int, default=20)
-    parser.add_argument(
-        "--hints", type=Path, help="also write the hints here, as a JSON list"
-    )
+    parser.add_argument("--hints", type=Path, help="also write the hints here, as a JSON list")
     options = parser.parse_args()
     binary = options.binary.resolve()
 
@@ -82,40 +74,27 @@ def main() -> None:
         make_library(options.corpus, home / ".claude/skills", options.skills)
         environment = {
             "HOME": str(home),
-            "HF_HOME": os.environ.get(
-                "HF_HOME", str(Path.home() / ".cache/huggingface")
-            ),
+            "HF_HOME": os.environ.get("HF_HOME", str(Path.home() / ".cache/huggingface")),
         }
 
         def skillway(*arguments: str) -> str:
             command = [str(binary), "--json", *arguments]
-            return subprocess.check_output(
-                command, env=environment, cwd=project, text=True
-            )
+            return subprocess.check_output(command, env=environment, cwd=project, text=True)
 
         began = time.perf_counter()
         report = json.loads(skillway("setup", "claude", "--yes"))
-        print(
-            f"setup: {time.perf_counter() - began:.1f} s; {report['hidden_skills']} skills unlisted"
-        )
+        print(f"setup: {time.perf_counter() - began:.1f} s; {report['hidden_skills']} skills unlisted")
         if json.loads(skillway("route", PROMPTS[0]))["encoder"] != "used":
-            raise SystemExit(
-                "the routing model is missing, so the times would be those of keywords alone"
-            )
+            raise SystemExit("the routing model is missing, so the times would be those of keywords alone")
 
         hints = [hook(binary, environment, project, prompt)[1] for prompt in PROMPTS]
-        times = sorted(
-            hook(binary, environment, project, prompt)[0]
-            for prompt in PROMPTS * options.rounds
-        )
+        times = sorted(hook(binary, environment, project, prompt)[0] for prompt in PROMPTS * options.rounds)
 
     print(
         f"{options.skills} skills, {len(times)} processes: median {statistics.median(times):.1f} ms",
         end=", ",
     )
-    print(
-        f"95th percentile {times[len(times) * 95 // 100]:.1f} ms, slowest {times[-1]:.1f} ms"
-    )
+    print(f"95th percentile {times[len(times) * 95 // 100]:.1f} ms, slowest {times[-1]:.1f} ms")
     print(
         f"{sum(map(bool, hints))} of {len(hints)} prompts got a hint; the longest has {max(map(len, hints))} characters"
     )

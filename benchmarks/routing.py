@@ -39,9 +39,7 @@ class Session:
         assert self.process.stdin and self.process.stdout
         print(json.dumps({"request": request}), file=self.process.stdin, flush=True)
         answer: Json = json.loads(self.process.stdout.readline())
-        assert answer.get("encoder", "used") == "used", (
-            f"the encoder was not used: {answer}"
-        )
+        assert answer.get("encoder", "used") == "used", f"the encoder was not used: {answer}"
         return answer
 
     def peak_megabytes(self) -> float:
@@ -51,9 +49,7 @@ class Session:
 
 @contextmanager
 def session(command: list[str]) -> Iterator[Session]:
-    with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-    ) as process:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
         yield Session(process)
 
 
@@ -117,17 +113,10 @@ def quality(pairs: list[tuple[Json, Json]]) -> tuple[float, float]:
     """Hit@1 and nDCG@5, in percent."""
     hits, gains = [], []
     for case, answer in pairs:
-        right = [
-            candidate["name"] in case["expect"]
-            for candidate in answer["candidates"][:5]
-        ]
-        ideal = sum(
-            1 / math.log2(place + 2) for place in range(min(5, len(case["expect"])))
-        )
+        right = [candidate["name"] in case["expect"] for candidate in answer["candidates"][:5]]
+        ideal = sum(1 / math.log2(place + 2) for place in range(min(5, len(case["expect"]))))
         hits.append(right[:1] == [True])
-        gains.append(
-            sum(hit / math.log2(place + 2) for place, hit in enumerate(right)) / ideal
-        )
+        gains.append(sum(hit / math.log2(place + 2) for place, hit in enumerate(right)) / ideal)
     return 100 * statistics.fmean(hits), 100 * statistics.fmean(gains)
 
 
@@ -136,28 +125,14 @@ def abstention(suite: str, pairs: list[tuple[Json, Json]]) -> list[str]:
     invalid = [answer for case, answer in pairs if not case["expect"]]
 
     def share(answers: list[Json], decision: str) -> str:
-        return (
-            f"{statistics.fmean(one['decision'] == decision for one in answers):.1%}"
-            if answers
-            else ""
-        )
+        return f"{statistics.fmean(one['decision'] == decision for one in answers):.1%}" if answers else ""
 
-    leads = [
-        good["confidence"] - bad["confidence"] for good in valid for bad in invalid
-    ]
-    auroc = (
-        f"{100 * statistics.fmean((lead > 0) + (lead == 0) / 2 for lead in leads):.1f}"
-        if leads
-        else ""
-    )
+    leads = [good["confidence"] - bad["confidence"] for good in valid for bad in invalid]
+    auroc = f"{100 * statistics.fmean((lead > 0) + (lead == 0) / 2 for lead in leads):.1f}" if leads else ""
     return [
         suite,
         auroc,
-        *(
-            share(answers, kind)
-            for answers in (valid, invalid)
-            for kind in ("match", "none")
-        ),
+        *(share(answers, kind) for answers in (valid, invalid) for kind in ("match", "none")),
     ]
 
 
@@ -173,24 +148,11 @@ def accuracy(bench: Bench, limit: int | None) -> None:
         # The peer is given the English model, which cannot read Chinese.
         if not suite.endswith("-zh"):
             with session(bench.peer(suite, read(suite, "skills"))) as peer:
-                sides.append(
-                    [
-                        (case, peer.route(case["request"]))
-                        for case in cases
-                        if case["expect"]
-                    ]
-                )
+                sides.append([(case, peer.route(case["request"])) for case in cases if case["expect"]])
         abstentions.append(abstention(suite, sides[0]))
-        groups = (
-            {"toole, one skill": [1], "toole, two": [2]}
-            if suite == "toole"
-            else {suite: list(range(1, 99))}
-        )
+        groups = {"toole, one skill": [1], "toole, two": [2]} if suite == "toole" else {suite: list(range(1, 99))}
         for label, counts in groups.items():
-            chosen = [
-                [pair for pair in side if len(pair[0]["expect"]) in counts]
-                for side in sides
-            ]
+            chosen = [[pair for pair in side if len(pair[0]["expect"]) in counts] for side in sides]
             results[label] = [quality(pairs) for pairs in chosen if pairs]
             row(label, *(f"{hit:.1f} / {gain:.1f}" for hit, gain in results[label]))
 
@@ -212,9 +174,7 @@ def accuracy(bench: Bench, limit: int | None) -> None:
         row(*cells)
 
 
-def whole_process(
-    command: list[str], request: str, repeats: int
-) -> tuple[float, float]:
+def whole_process(command: list[str], request: str, repeats: int) -> tuple[float, float]:
     """The median milliseconds from start to exit for one request, and the peak megabytes."""
     times = []
     for _ in range(repeats):
@@ -243,12 +203,7 @@ def warm(commands: list[list[str]], requests: list[str]) -> list[list[float]]:
 
 
 def speed(bench: Bench, sizes: list[int], count: int) -> None:
-    english = [
-        case["request"]
-        for suite in SUITES[:3]
-        for case in read(suite, "cases")
-        if case["request"].isascii()
-    ]
+    english = [case["request"] for suite in SUITES[:3] for case in read(suite, "cases") if case["request"].isascii()]
     requests = random.Random(2).sample(sorted(set(english)), count)
     header(
         "Skills",
@@ -260,22 +215,14 @@ def speed(bench: Bench, sizes: list[int], count: int) -> None:
     )
     for size in sizes:
         library = bench.library(size)
-        subprocess.run(
-            bench.skillway(library, "index"), stdout=subprocess.DEVNULL, check=True
-        )
-        skills = json.loads(subprocess.check_output(bench.skillway(library, "list")))[
-            "skills"
-        ]
+        subprocess.run(bench.skillway(library, "index"), stdout=subprocess.DEVNULL, check=True)
+        skills = json.loads(subprocess.check_output(bench.skillway(library, "list")))["skills"]
         commands = [
             bench.skillway(library, "route", "--batch", "-"),
             bench.peer(f"skills-{size}", skills),
         ]
-        times = warm(
-            commands, requests if size < 50_000 else requests[: count // 10 + 2]
-        )
-        for name, command, own, repeats in zip(
-            ["Skillway", "semantic-router"], commands, times, [9, 1]
-        ):
+        times = warm(commands, requests if size < 50_000 else requests[: count // 10 + 2])
+        for name, command, own, repeats in zip(["Skillway", "semantic-router"], commands, times, [9, 1]):
             elapsed, megabytes = whole_process(command, requests[0], repeats)
             median, tail = statistics.median(own), statistics.quantiles(own, n=20)[-1]
             row(
@@ -289,25 +236,17 @@ def speed(bench: Bench, sizes: list[int], count: int) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("binary", help="the skillway command")
-    parser.add_argument(
-        "--work", type=Path, default=HERE.parent / "target/routing-benchmark"
-    )
-    parser.add_argument(
-        "--sizes", type=int, nargs="+", default=[100, 1_000, 10_000, 100_000]
-    )
+    parser.add_argument("--work", type=Path, default=HERE.parent / "target/routing-benchmark")
+    parser.add_argument("--sizes", type=int, nargs="+", default=[100, 1_000, 10_000, 100_000])
     parser.add_argument(
         "--requests",
         type=int,
         default=300,
         help="how many requests to time at each size",
     )
-    parser.add_argument(
-        "--cases", type=int, help="score only this many cases of each suite"
-    )
+    parser.add_argument("--cases", type=int, help="score only this many cases of each suite")
     parser.add_argument("--only", choices=["accuracy", "speed"])
     arguments = parser.parse_args()
     bench = Bench(arguments.binary, arguments.work.resolve())

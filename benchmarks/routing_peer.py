@@ -34,9 +34,7 @@ class KeptEncoder(FastEmbedEncoder):  # type: ignore[misc, unused-ignore]
 def main() -> None:
     utterances: dict[str, list[str]] = json.loads(Path(sys.argv[1]).read_text())
     vectors = Path(sys.argv[2])
-    TextEmbedding.add_custom_model(
-        MODEL, PoolingType.MEAN, True, ModelSource(hf=MODEL), 384
-    )
+    TextEmbedding.add_custom_model(MODEL, PoolingType.MEAN, True, ModelSource(hf=MODEL), 384)
     encoder = KeptEncoder(name=MODEL, threads=1)
     texts = [text for group in utterances.values() for text in group]
     if not vectors.exists():
