@@ -51,7 +51,7 @@ fn table(releases: &[Release]) -> Markup {
                 @for release in releases {
                     tr {
                         td {
-                            // A rejected release's files are not kept for comparing.
+                            // There is no diff of a rejected release.
                             @if release.state == ReleaseState::Rejected { (release.label()) } @else {
                                 a href=(address("releases", &reference(release))) { (release.label()) }
                             }
@@ -129,7 +129,7 @@ fn changes(diff: &Diff) -> Markup {
             @for breaking in &diff.breaking { (notice("bad", &format!("It breaks callers: {breaking}"))) }
             dl.facts {
                 @if !diff.access_removed.is_empty() { dt { "Access given up" } dd { (safe(&diff.access_removed)) } }
-                dt { "Contract" } dd { @if diff.contract.is_empty() { "No change" } @for key in &diff.contract { code { (key) } " " } }
+                dt { "Contract" } dd { @if diff.contract.is_empty() { "No change" } code { (diff.contract.join(", ")) } }
                 dt { "Routing" } dd { (diff.moved.len()) " of " (count(diff.requests, "known request")) " would move" }
             }
             @if !diff.moved.is_empty() {
@@ -150,6 +150,7 @@ fn changes(diff: &Diff) -> Markup {
             details.card.flush open {
                 summary { code { (safe(&file.path)) } " " (badge(&file.change)) }
                 @if let Some(text) = &file.patch { (patch(text)) }
+                @else if file.change != "mode" { (notice("warn", "It is too large to show, or is not text.")) }
             }
         }
     }

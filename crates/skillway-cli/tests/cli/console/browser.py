@@ -190,6 +190,10 @@ def operating(browser):
     page.locator("tr", has_text="pending").get_by_role("link").click()
     expect(page.locator(".patch .bad").first).to_contain_text("echo before")
     stays_text(page, ".patch .good")
+    page.locator("[name=digest]").evaluate("field => field.value = 'sha256:other'")
+    press(page, "Approve")
+    expect(page.get_by_role("alert")).to_contain_text("with that digest")
+    page.goto(f"{CONSOLE}/releases/tell")
     press(page, "Approve")
     expect(page.locator("tr", has_text="tell@1.1.0")).to_have_text(re.compile("live.*key:boss"))
 
