@@ -6,11 +6,11 @@ use skillway::{Role, RunFilter, RunSummary, Status};
 
 use crate::console::door::Visit;
 use crate::console::layout::{Page, RUNS};
-use crate::console::parts::{address, badge, between, empty, heading, milliseconds, time};
+use crate::console::parts::{address, badge, between, empty, heading, milliseconds, time, with_query};
 use crate::http::extract::Query;
 use crate::http::reply::Answer;
 
-const PAGE: usize = 100;
+const PAGE: usize = 50;
 const STATUSES: [Status; 7] = [
     Status::Success,
     Status::Error,
@@ -27,6 +27,7 @@ pub struct Filter {
     skill: String,
     status: String,
     caller: String,
+    before: String,
 }
 
 pub async fn show(visit: Visit, Query(query): Query<Filter>) -> Answer<Page> {
@@ -35,7 +36,8 @@ pub async fn show(visit: Visit, Query(query): Query<Filter>) -> Answer<Page> {
         skill: given(&query.skill),
         caller: given(&query.caller),
         status: STATUSES.into_iter().find(|status| status.as_str() == query.status),
-        limit: PAGE as u32,
+        before: given(&query.before),
+        limit: PAGE as u32 + 1,
         ..RunFilter::default()
     };
     let runs = visit.server.runtime.runs(&visit.reader()?, filter).await?;
@@ -61,9 +63,14 @@ pub async fn show(visit: Visit, Query(query): Query<Filter>) -> Answer<Page> {
             div.card.flush {
                 table {
                     thead { tr { th { "Skill" } th { "Status" } th { "Caller" } th { "Began" } th.number { "Took" } } }
-                    tbody { @for run in &runs { (row(run)) } }
+                    tbody { @for run in runs.iter().take(PAGE) { (row(run)) } }
                 }
             }
+        }
+        @if runs.len() > PAGE {
+            @let same = [("skill", &*query.skill), ("status", &*query.status), ("caller", &*query.caller)];
+            @let older = with_query(RUNS.path, &[&same[..], &[("before", &*runs[PAGE - 1].trace_id)]].concat());
+            nav.pager aria-label="Pages" { a.button rel="next" href=(older) { "Older" } }
         }
     };
     Ok(visit.page(&RUNS, "Runs", content))

@@ -1,4 +1,4 @@
 //! The web console, through a browser and through bare requests.
 
 mod browser;
-mod door;
+mod requests;

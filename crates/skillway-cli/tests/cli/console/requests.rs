@@ -141,3 +141,18 @@ fn no_markdown_gives_a_tag_or_link_beyond_the_harmless_ones() {
     }
     assert!(links > 0);
 }
+
+#[test]
+fn runs_are_paged_with_their_filter_kept() {
+    let user = library();
+    user.skill("plain", "Is only instructions.", "");
+    let server = Server::start(&user);
+    let app = server.new_client(&user, &["app"]);
+    app.echo();
+    (0..52).for_each(|_| drop(app.run("plain", json!({}))));
+    let operator = Visitor::new(&server, &user, &["operator", "--role", "administer"]);
+    let first = operator.client.get("/console/runs?skill=plain");
+    let older = text(&first).split_once(r#"rel="next" href=""#).unwrap().1.split('"').next().unwrap();
+    let second = operator.client.get(&older.replace("&amp;", "&"));
+    assert_eq!([&first, &second].map(|page| text(page).matches("/console/runs/").count()), [50, 2]);
+}
