@@ -1,11 +1,12 @@
 //! Skills as one run sees them. The journal holds them, so a run resumes and replays on the versions it began with.
 
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use skillway_skill::contract::{Effect, Pool, Retry, Run, Step};
-use skillway_skill::{Code, Contract, Duration, Problem, Result, Skill};
+use skillway_skill::{Code, Contract, Duration, Field, Problem, Result, Schema, Skill, TemplateTree};
 
 use crate::{Access, Overrides};
 
@@ -132,6 +133,28 @@ pub fn references(contract: &Contract) -> impl Iterator<Item = (&str, bool)> {
     required.map(|name| (name.as_str(), true)).chain(contract.fallback_skill.as_deref().map(|name| (name, false)))
 }
 
+/// The inputs that a contract hands to those `fields` of the skills that it names.
+fn passed_on<'a>(contract: &Contract, fields: impl Fn(&str) -> Option<&'a BTreeSet<String>>) -> Vec<String> {
+    let by_name = contract.needs.iter().chain(&contract.fallback_skill).filter_map(|name| fields(name));
+    let mut passed: Vec<String> = by_name.flatten().cloned().collect();
+    for step in &contract.steps {
+        let Some((input, names)) = step.input.as_ref().zip(step.skill.as_deref().and_then(&fields)) else { continue };
+        for name in names {
+            // An input that is one expression, such as `{{ input }}`, hands its members on by name.
+            let Some(members) = input.0.as_object() else {
+                passed.push(name.clone());
+                continue;
+            };
+            let read =
+                members.get(name).and_then(|value| TemplateTree(value.clone()).references().ok()).unwrap_or_default();
+            passed.extend(
+                read.iter().filter_map(|path| path.strip_prefix("input.")?.split('.').next()).map(str::to_owned),
+            );
+        }
+    }
+    passed
+}
+
 /// Every skill that a run may call, under the name or id by which its plan and contracts refer to it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -145,9 +168,28 @@ impl Bundle {
         (self.0.get(reference)).ok_or_else(|| Problem::new(Code::NotFound, format!("no skill is named `{reference}`")))
     }
 
+    /// By skill id, the inputs that are `sensitive` or that it would pass on to such an input. A value is no less
+    /// sensitive because the run ended before the step that it was meant for.
+    pub(crate) fn sensitive_inputs(&self) -> HashMap<&str, BTreeSet<String>> {
+        let own = |pinned: &Pinned| {
+            let fields = pinned.contract().input_schema.iter().flat_map(Schema::fields);
+            fields.filter(Field::is_sensitive).map(|field| field.name.to_owned()).collect::<BTreeSet<_>>()
+        };
+        let mut found: HashMap<_, _> = self.0.values().map(|pinned| (pinned.skill.id.as_str(), own(pinned))).collect();
+        let mut has_grown = found.values().any(|names| !names.is_empty());
+        while std::mem::take(&mut has_grown) {
+            for pinned in self.0.values() {
+                let passed = passed_on(pinned.contract(), |name| found.get(self.0.get(name)?.skill.id.as_str()));
+                let names = found.entry(&pinned.skill.id).or_default();
+                passed.into_iter().for_each(|name| has_grown |= names.insert(name));
+            }
+        }
+        found
+    }
+
     /// Whether the skill, or any step under it, is a write.
     pub(crate) fn may_write(&self, pinned: &Pinned) -> bool {
-        let mut seen = std::collections::HashSet::new();
+        let mut seen = HashSet::new();
         let mut pending = vec![pinned];
         while let Some(next) = pending.pop() {
             let steps = &next.contract().steps;

@@ -22,6 +22,11 @@ pub fn show(session: &Session, envelope: &Envelope) -> u8 {
     for part in envelope.unmatched.iter().flatten() {
         terminal::warn(format!("no skill fits this part: {part}"));
     }
+    if !session.skills.is_empty()
+        && envelope.error.as_ref().is_some_and(|error| error.message.contains("skillway trust "))
+    {
+        terminal::note(&dim("Give `trust` the same --skills."));
+    }
     if let Some(next) = next_command(envelope) {
         terminal::note(&dim(next));
     }

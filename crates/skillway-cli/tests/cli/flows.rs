@@ -98,6 +98,17 @@ fn mistakes_between_skills_are_reported_with_their_lines_before_anything_runs() 
 }
 
 #[test]
+fn a_value_for_a_sensitive_field_is_erased_although_its_step_was_never_reached() {
+    let user = with_parts();
+    user.shell_skill("login", "true", "input: {password: {type: string, sensitive: true}}");
+    user.skill("inner", "Inner.", "steps: [{id: a, skill: login, input: {password: '{{ input.word }}'}}]");
+    let steps = "[{id: a, skill: picky, input: {v: bad}}, {id: b, skill: inner, after: [a], input: {word: '{{ input.pass }}'}}]";
+    user.skill("flow", "Flows.", &format!("steps: {steps}"));
+    assert_eq!(outcome(&user.call("flow", json!({"pass": "correct-horse", "note": "kept-on-record"}))), "BAD");
+    assert!(!user.state_holds("correct-horse") && user.state_holds("kept-on-record"));
+}
+
+#[test]
 fn a_composite_lends_no_access() {
     let user = User::new();
     let access = format!("permissions: {{read: [{:?}]}}", user.write("note.txt", "hello"));

@@ -187,8 +187,10 @@ impl Run {
     /// The values of `sensitive` fields: those of inputs, and with `outputs` also those that skills returned.
     pub fn sensitive_values(&self, outputs: bool) -> Redactor {
         let mut redactor = Redactor::default();
+        let sensitive_inputs = self.bundle.sensitive_inputs();
         for node in &self.nodes {
-            let Some(contract) = node.skill.as_ref().map(|skill| skill.contract()) else { continue };
+            let Some(skill) = &node.skill else { continue };
+            let contract = skill.contract();
             for input in [&node.input].into_iter().chain(&node.bound_input) {
                 redactor.hide_sensitive(contract.input_schema.as_ref(), || input.clone().into());
             }
@@ -196,9 +198,9 @@ impl Run {
                 redactor.hide_sensitive(contract.input_schema.as_ref(), || input.clone().into());
             }
             // The request may have spelled the value another way than it was bound.
-            let sensitive = contract.input_schema.iter().flat_map(Schema::fields).filter(|field| field.is_sensitive());
-            for field in sensitive {
-                node.sources.iter().for_each(|sources| redactor.hide_all(&sources[field.name]["words"]));
+            for name in sensitive_inputs.get(skill.skill.id.as_str()).into_iter().flatten() {
+                node.sources.iter().for_each(|sources| redactor.hide_all(&sources[name]["words"]));
+                node.input.get(name).into_iter().for_each(|value| redactor.hide_all(value));
             }
             if let Some(success) = node.success().filter(|_| outputs) {
                 redactor.hide_sensitive(contract.output_schema.as_ref(), || success.data.clone());

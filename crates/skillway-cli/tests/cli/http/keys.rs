@@ -72,7 +72,11 @@ fn a_key_neither_sees_nor_reaches_a_skill_outside_its_scope() {
         app.post("/v1/ask", request),
     ];
     for reply in replies {
-        assert!(!reply.body.to_string().replace("openapi", "").contains("nap"), "{}", reply.body);
+        assert!(
+            !reply.body.to_string().replace("openapi", "").replace("snapshot", "").contains("nap"),
+            "{}",
+            reply.body
+        );
     }
     assert_eq!(app.get("/v1/skills/nap").outcome(), UNKNOWN);
     assert_eq!(app.start_nap(0.0).outcome(), UNKNOWN);

@@ -78,7 +78,8 @@ fn every_mix_of_filters_gives_what_filtering_the_whole_list_gives() {
         }
         let other = &all[random.usize(..25)];
         let (time, id) = (other["started_at"].as_str().unwrap(), other["trace_id"].as_str().unwrap());
-        let (more, holds): (&[&str], &dyn Fn(&Value) -> bool) = match random.u8(..5) {
+        type Holds<'a> = &'a dyn Fn(&Value) -> bool;
+        let (more, holds): (&[&str], Holds) = match random.u8(..5) {
             0 => (&["--since", time], &|run| began(run) >= began(other)),
             1 => (&["--until", time], &|run| began(run) < began(other)),
             2 => (&["--before", id], &|run| run["trace_id"].as_str().unwrap() < id),
