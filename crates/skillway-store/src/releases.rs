@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use skillway_engine::rollout::{Release, Tally, Trial};
-use skillway_engine::{Entry, Event};
+use skillway_engine::{Caller, Entry, Event};
 use skillway_skill::Result;
 
 use crate::{Store, decode, encode, failed};
@@ -25,6 +25,13 @@ pub struct Pin {
     /// A key's or an agent's name.
     pub caller: String,
     pub version: String,
+}
+
+impl Pin {
+    /// A key may be named as `runs` shows it, too.
+    pub fn is_for(&self, caller: &Caller) -> bool {
+        self.caller == caller.context.caller || self.caller == caller.name()
+    }
 }
 
 async fn log(connection: &mut sqlx::AnyConnection, event: &ReleaseEvent) -> Result<()> {

@@ -13,10 +13,15 @@ use crate::Runtime;
 use crate::library::why_missing;
 
 impl Runtime {
-    /// A skill that another one names. The caller's scope is applied when it is admitted.
-    pub(crate) fn referenced(&self, router: &Router, caller: &Caller, name: &str) -> Result<Skill> {
-        let find = || router.resolve(name).map_err(|problem| why_missing(router, name, problem))?.load();
-        self.versioned(&Caller { context: caller.context.clone(), ..Caller::default() }, name, find)
+    /// A skill that `user` names. The caller's scope is applied when it is admitted.
+    pub(crate) fn referenced(&self, router: &Router, caller: &Caller, user: &Skill, name: &str) -> Result<Skill> {
+        let shelf = &self.0.library.search.shelf;
+        // A release keeps to releases, although a working copy of the same name may come first in the library.
+        let released = || if user.id == shelf.id(&user.name) { shelf.current(name) } else { Ok(None) };
+        let in_library = || router.resolve(name).map_err(|problem| why_missing(router, name, problem))?.load();
+        self.versioned(&Caller { skills: None, is_model: false, ..caller.clone() }, name, || {
+            released()?.map_or_else(in_library, Ok)
+        })
     }
 
     /// What is wrong in a library: in each skill's own files, and between skills.
@@ -28,7 +33,7 @@ impl Runtime {
     /// What is wrong with a skill's use of other skills.
     pub(crate) fn link_problems(&self, router: &Router, skill: &Skill) -> Vec<FileProblem> {
         let (found, anyone) = (RefCell::new(HashMap::new()), Caller::default());
-        let find = |name: &str| self.referenced(router, &anyone, name);
+        let find = |name: &str| self.referenced(router, &anyone, skill, name);
         skill.link_problems(&|name| found.borrow_mut().entry(name.to_owned()).or_insert_with(|| find(name)).clone())
     }
 
@@ -49,7 +54,7 @@ impl Runtime {
             let names: IndexSet<&str> = skillway_engine::references(&skill.contract).map(|(name, _)| name).collect();
             let mut found = Vec::new();
             for name in names.into_iter().filter(|name| !skills.contains_key(*name)) {
-                match self.referenced(router, caller, name) {
+                match self.referenced(router, caller, skill, name) {
                     Ok(other) => found.push((name.to_owned(), other)),
                     // Steps and needs were checked above, and a call can do without its fallback.
                     Err(problem) => self.warn(&format!("`{}` cannot fall back on `{name}`: {problem}", skill.name)),

@@ -27,7 +27,7 @@ pub struct Install {
     #[arg(long, value_name = "NAME")]
     skill: Vec<String>,
     /// Install releases from this Skillway server, with the key in $SKILLWAY_KEY
-    #[arg(long, value_name = "URL", conflicts_with_all = ["update", "remove"])]
+    #[arg(long, value_name = "URL", conflicts_with = "remove")]
     server: Option<String>,
     /// The folder to install into [default: the first --skills folder, else .agents/skills]
     #[arg(long, value_name = "DIR")]
@@ -66,7 +66,7 @@ impl Install {
                 return Err(Problem::new(Code::Rejected, "nothing was changed"));
             }
         }
-        if has_changes && !self.dry_run {
+        if !installation.changes.is_empty() && !self.dry_run {
             installation.apply()?;
         }
         session.print(&installation, |installation| if asks { "Done.".to_owned() } else { describe(installation) });
@@ -89,11 +89,13 @@ impl Install {
         let (caller, names) = (session.caller(), [&self.sources[..], &self.skill].concat());
         match (&self.server, &self.sources[..]) {
             _ if self.remove => runtime.plan_removal(&names, target),
-            _ if self.update => runtime.plan_update(&caller, &names, target, false).await,
+            _ if self.update => runtime.plan_update(&caller, &names, target, false, self.server.as_deref()).await,
+            (server, _) if self.sources.is_empty() && (server.is_none() || names.is_empty()) => {
+                runtime.plan_update(&caller, &names, target, true, server.as_deref()).await
+            }
             (Some(url), _) => {
                 runtime.plan_install(&caller, &Origin::Server { url: url.clone(), keyed: true }, &names, target).await
             }
-            (None, []) => runtime.plan_update(&caller, &names, target, true).await,
             (None, [source]) => runtime.plan_install(&caller, &Origin::parse(source).await?, &self.skill, target).await,
             (None, _) => {
                 Err(Problem::new(Code::InvalidRequest, "give one source, and pick skills from it with --skill"))

@@ -110,7 +110,9 @@ fn diff_shows_the_requests_that_move_and_a_new_description_can_be_undone() {
         "{diff}"
     );
     assert_eq!((&diff["contract"], &diff["files"][0]["path"]), (&json!(["description"]), &json!("SKILL.md")));
-    assert_eq!(user.json(&["publish", "notes"])["release"]["revision"], 2);
+    user.json(&["release", "deprecate", "notes"]);
+    let revised = &user.json(&["publish", "notes"])["release"];
+    assert_eq!((&revised["revision"], &revised["deprecated"]), (&json!(2), &json!(true)));
     assert_eq!(released(&user, &["list"])["skills"][0]["description"], "Translate a contract into French.");
     user.json(&["release", "rollback", "notes"]);
     assert_eq!(released(&user, &["list"])["skills"][0]["description"], "Write up the minutes of a meeting.");
@@ -140,6 +142,51 @@ fn a_failing_test_stops_a_release() {
     user.write("skills/tell/tests/cases.yaml", "cases: [{input: {}, output: {text: two}}]");
     assert_eq!(outcome(&user.json(&["publish", "tell"])), "invalid_skill");
     assert_eq!(user.json(&["release", "list"])["releases"], json!([]));
+}
+
+#[test]
+fn a_key_in_the_files_is_neither_published_nor_kept() {
+    let key = format!("gh{}_{}", 'p', "Zq83nVb0LkT5yRw7Hc2mXe9Ud4Js6AfG1oPi");
+    for file in ["skills/tell/keys.py", "skills/common/keys.py", "skills/tell/.env"] {
+        let user = User::new();
+        write(&user, "1.0.0", "one", "");
+        user.write(file, if file.ends_with(".env") { "PASSWORD=plain".to_owned() } else { format!("TOKEN = '{key}'") });
+        assert_eq!(outcome(&user.json(&["publish", "tell"])), "invalid_skill", "{file}");
+        assert!(!user.state_holds(&key) && !user.state_holds("PASSWORD=plain"), "{file}");
+    }
+}
+
+#[test]
+fn a_released_composite_uses_only_released_steps() {
+    let user = User::new();
+    write(&user, "1.0.0", "released", "");
+    user.skill("flow", "Flows.", "version: 1.0.0\nsteps: [{id: a, skill: tell}]\nresult: '{{ steps.a }}'");
+    assert_eq!(outcome(&user.json(&["publish", "flow"])), "conflict");
+    for name in ["tell", "flow"] {
+        user.json(&["publish", name]);
+    }
+    write(&user, "1.0.0", "edited", "");
+    assert_eq!(
+        ["flow@1", "flow"].map(|name| user.call(name, json!({}))["data"]["text"].clone()),
+        ["released", "edited"]
+    );
+}
+
+#[test]
+fn a_pin_and_an_update_keep_to_their_major_version_and_a_lock_file_gets_no_key() {
+    let team = team();
+    let (app, user) = (team.server.new_client(&team.operator, &["app"]), &team.reviewer);
+    let release = |version: &str| {
+        write(&team.author, version, "hello", "");
+        team.release("tell", &[]);
+    };
+    release("1.0.0");
+    team.remote(user, &["install", "tell@1"]);
+    ["2.0.0", "1.1.0"].into_iter().for_each(release);
+    team.operator.json(&["release", "pin", "tell@1", "--for", "key:app"]);
+    assert_eq!(app.run("tell", json!({})).body["version"], "1.1.0");
+    assert_eq!(outcome(&user.json(&["install", "--update"])), "not_found");
+    assert_eq!(team.remote(user, &["install", "--update"])["changes"][0]["version"], "1.1.0");
 }
 
 #[test]

@@ -46,12 +46,15 @@ pub fn check(review: &mut Review) {
     findings.extend(broken_links(folder, markdown, &review.text));
     for name in skill.files().unwrap_or_default().into_iter().filter(|name| !markdown.ends_with(name)) {
         let Ok(bytes) = skill.read_file(&name) else { continue };
-        let (text, damage) = decode(&bytes);
-        if damage.is_none() || !text.contains('\0') {
-            findings.extend(contents(&folder.join(name), &text));
-        }
+        findings.extend(hidden_in(&folder.join(name), &bytes));
     }
     findings.into_iter().for_each(|finding| review.add(finding));
+}
+
+/// Keys and invisible characters in a file, if it is text.
+pub fn hidden_in(path: &Path, bytes: &[u8]) -> Vec<Finding> {
+    let (text, damage) = decode(bytes);
+    if damage.is_none() || !text.contains('\0') { contents(path, &text).collect() } else { Vec::new() }
 }
 
 fn contents<'a>(path: &'a Path, text: &'a str) -> impl Iterator<Item = Finding> + 'a {

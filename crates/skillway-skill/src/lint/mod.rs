@@ -20,6 +20,7 @@ use crate::load::{Draft, SIDECARS};
 use crate::source::is_skill_file;
 use crate::text::{SKILL_LIMIT, decode, read_bytes};
 use crate::{FileProblem, Loaded, Severity, Skill, SkillFile};
+pub use files::hidden_in;
 
 /// Followed by rule names, in a comment of `SKILL.md` or the sidecar.
 const ALLOW: &str = "skillway-allow:";

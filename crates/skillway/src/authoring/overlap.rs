@@ -78,7 +78,7 @@ impl<'a> Overlap<'a> {
             .contract
             .fallback_skill
             .as_ref()
-            .map(|name| self.runtime.referenced(self.router, &Caller::default(), name))
+            .map(|name| self.runtime.referenced(self.router, &Caller::default(), skill, name))
         {
             review.report(Rule::SkillReference, &["fallback_skill"], problem.message);
         }

@@ -94,7 +94,7 @@ impl Runtime {
             Releases { releases: store.releases().await?, pins: store.pins().await?, ..Releases::default() };
         found.releases.retain(|release| is_shown(&release.name));
         found.releases.sort_by_cached_key(|release| (release.name.clone(), std::cmp::Reverse(release.rank())));
-        found.pins.retain(|pin| is_shown(&pin.name) && (!caller.own_runs_only || pin.caller == caller.context.caller));
+        found.pins.retain(|pin| is_shown(&pin.name) && (!caller.own_runs_only || pin.is_for(caller)));
         if let Some(name) = name {
             found.releases.first().ok_or_else(|| unreleased(name))?;
             found.history = store.release_log(name).await?;

@@ -23,12 +23,21 @@ pub struct Published {
     pub diff: Diff,
 }
 
+/// Files that are on the shelf, and are not a release yet.
+struct Candidate {
+    name: String,
+    digest: String,
+    archive: Vec<u8>,
+    folder: std::path::PathBuf,
+    canary_percent: Option<u8>,
+}
+
 impl Runtime {
     /// A working copy that has passed `lint` and `test`, as the archive that a server's [`Self::publish_archive`] takes.
     pub async fn pack(&self, caller: &Caller, name: &str) -> Result<Vec<u8>> {
         let skill = self.skill(caller, name).await?;
         self.pass_checks(caller, &skill, true).await?;
-        self.blocking(move |runtime| runtime.package(&skill)?.to_archive()).await
+        self.blocking(move |runtime| shippable(&runtime.package(&skill)?)).await
     }
 
     /// A link may lead anywhere in the source that the skill was found in.
@@ -72,9 +81,24 @@ impl Runtime {
         if !self.may_see(caller, &name) {
             return Err(Problem::new(Code::PermissionDenied, format!("`{name}` is outside this key's scope")));
         }
-        let (digest, archive) = (package.digest(), package.to_archive()?);
+        let (digest, archive) = (package.digest(), shippable(&package)?);
         self.refresh_releases().await?;
         let folder = self.0.library.search.shelf.unpack(&name, &digest, async { Ok(archive.clone()) }).await?;
+        let candidate =
+            Candidate { name: name.clone(), digest: digest.clone(), archive, folder: folder.clone(), canary_percent };
+        let published = self.examine(caller, candidate, working_copy).await;
+        if published.is_err() {
+            // It may have been refused for holding a key.
+            let turn = self.release_turn().await?;
+            if !turn.releases(&name).await?.iter().any(|release| release.digest == digest) {
+                std::fs::remove_dir_all(&folder).map_err(|error| Problem::io("remove", &folder, error))?;
+            }
+        }
+        published
+    }
+
+    async fn examine(&self, caller: &Caller, candidate: Candidate, working_copy: Option<&Skill>) -> Result<Published> {
+        let Candidate { name, digest, archive, folder, canary_percent } = candidate;
         let skill = load_folder(&folder)?;
         let mut release = Release {
             name: name.clone(),
@@ -94,6 +118,12 @@ impl Runtime {
         // What can be told at once comes before the tests, and again after them, when nobody else can be publishing.
         let known = self.release_turn().await?.releases(&name).await?;
         self.revision(&release, &skill, &known)?;
+        release.deprecated |= known.iter().any(|other| other.version == release.version && other.deprecated);
+        for (used, _) in skillway_engine::references(&skill.contract).filter(|(_, is_required)| *is_required) {
+            if skill.is_executable() && self.0.library.search.shelf.current(used)?.is_none() {
+                return conflict(format!("`{name}` uses `{used}`, which has no release; publish that first"));
+            }
+        }
         match working_copy {
             Some(working_copy) => self.pass_checks(caller, working_copy, true).await?,
             None => {
@@ -106,7 +136,8 @@ impl Runtime {
         if working_copy.map(|copy| self.package(copy)).transpose()?.is_some_and(|now| now.digest() != release.digest) {
             return conflict(format!("the files of `{name}` changed while they were being tested"));
         }
-        let base = self.0.library.search.shelf.base(&known, None)?;
+        let earlier: Vec<Release> = known.into_iter().filter(|other| other.rank().0 <= release.rank().0).collect();
+        let base = self.0.library.search.shelf.base(&earlier, None)?;
         let diff = self.changes(caller, base, &skill).await?;
 
         let turn = self.release_turn().await?;
@@ -159,7 +190,9 @@ impl Runtime {
         }
         let current = rollout::stable(known, None);
         if new.canary_percent.is_some() && current.is_none_or(|current| current.rank().0 > new.rank().0) {
-            return conflict(format!("a canary needs an earlier release of `{name}` to be compared with"));
+            return conflict(format!(
+                "a canary stands in for the current release of `{name}`, so there must be one, of no higher version"
+            ));
         }
         let same_version = known.iter().filter(|release| release.version == new.version);
         let next = same_version.clone().map(|release| release.revision + 1).max().unwrap_or(1);
@@ -215,6 +248,25 @@ impl Runtime {
         };
         Ok(rest(old)? == rest(new)?)
     }
+}
+
+/// The archive of a package, unless it holds what `lint` does not see and nobody means to share.
+fn shippable(package: &Package) -> Result<Vec<u8>> {
+    for (path, file) in &package.0 {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let is_sample = ["example", "sample", "template"].iter().any(|word| name.ends_with(word));
+        let reason = if (name == ".env" || name.starts_with(".env.")) && !is_sample {
+            Some("such a file usually holds secrets; move it out of the skill".to_owned())
+        } else if path.starts_with(skillway_skill::PACKED_COMMON) {
+            skillway_skill::lint::hidden_in(path, &file.bytes).into_iter().next().map(|found| found.message)
+        } else {
+            None
+        };
+        if let Some(reason) = reason {
+            return Err(Problem::new(Code::InvalidSkill, format!("{} cannot be published: {reason}", path.display())));
+        }
+    }
+    package.to_archive()
 }
 
 fn unversioned(name: &str) -> Problem {

@@ -106,6 +106,12 @@ impl Shelf {
         rollout::stable(releases, wanted).map(|base| self.load(base).map(|skill| (base.label(), skill))).transpose()
     }
 
+    /// The release that `NAME` or `NAME@VERSION` means, pins and canaries aside.
+    pub fn current(&self, reference: &str) -> Result<Option<Skill>> {
+        let (name, wanted) = split(reference);
+        Ok(self.base(&self.card(name)?.releases, wanted)?.map(|(_, skill)| skill))
+    }
+
     /// Makes the files agree with the store. The caller holds the turn.
     pub async fn refresh(&self, store: &Store) -> Result<()> {
         let (mut releases, pins) = (store.releases().await?, store.pins().await?);
@@ -192,7 +198,7 @@ impl Runtime {
             },
         };
         let card = shelf.card(&name)?;
-        let pinned = card.pins.iter().find(|pin| pin.caller == caller.context.caller).map(|pin| pin.version.as_str());
+        let pinned = card.pins.iter().find(|pin| pin.is_for(caller)).map(|pin| pin.version.as_str());
         let ticket = caller.context.task.clone().unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
         let release = rollout::pick(&card.releases, wanted.or(pinned), &ticket)
             .filter(|_| caller.may_use(&shelf.id(&name), &name));

@@ -26,9 +26,10 @@ pub enum Origin {
         revision: Option<String>,
         path: Option<PathBuf>,
     },
-    /// With `keyed`, the key in `$SKILLWAY_KEY` is used.
     Server {
         url: String,
+        /// The key in `$SKILLWAY_KEY` is sent. Only a person can say so, never a lock file, which may be a stranger's.
+        #[serde(skip)]
         keyed: bool,
     },
 }

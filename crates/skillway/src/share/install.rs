@@ -74,6 +74,7 @@ impl Runtime {
         target: &Path,
     ) -> Result<Installation> {
         let mut installation = Installation::new(target)?;
+        let mut used = Vec::new();
         for (skill, locked, package) in self.offered(origin, None, wanted).await? {
             let folder = folder_name(&skill.name)?;
             if let Some(earlier) =
@@ -85,17 +86,30 @@ impl Runtime {
                 ));
             }
             self.add(caller, &mut installation, &skill, locked, package).await?;
+            let required = skillway_engine::references(&skill.contract).filter(|(_, is_required)| *is_required);
+            used.extend(
+                required.filter(|_| skill.is_executable()).map(|(name, _)| (skill.name.clone(), name.to_owned())),
+            );
+        }
+        for (user, name) in used {
+            if !installation.changes.iter().any(|change| change.name == name)
+                && self.skill(caller, &name).await.is_err()
+            {
+                self.warn(&format!("`{user}` cannot run until `{name}` is installed too"));
+            }
         }
         Ok(installation)
     }
 
     /// Bringing installed skills up to date; or with `as_locked`, putting back missing ones exactly as they were.
+    /// The key goes only to the server at `keyed_url`.
     pub async fn plan_update(
         &self,
         caller: &Caller,
         names: &[String],
         target: &Path,
         as_locked: bool,
+        keyed_url: Option<&str>,
     ) -> Result<Installation> {
         let mut installation = Installation::new(target)?;
         let mut pending = installation.locked(names)?;
@@ -105,12 +119,18 @@ impl Runtime {
                 other.source == first.source && (!as_locked || other.commit == first.commit)
             };
             let group: Vec<Locked> = pending.extract_if(.., is_together).map(|(_, locked)| locked).collect();
-            let wanted = group.iter().map(|locked| match &locked.version {
-                Some(version) if as_locked => format!("{}@{version}", locked.name),
-                _ => locked.name.clone(),
+            let wanted = group.iter().map(|locked| match if as_locked { &locked.version } else { &locked.wanted } {
+                Some(version) => format!("{}@{version}", locked.name),
+                None => locked.name.clone(),
             });
             let commit = first.commit.as_deref().filter(|_| as_locked);
-            for (skill, locked, package) in self.offered(&first.source, commit, &wanted.collect::<Vec<_>>()).await? {
+            let mut source = first.source.clone();
+            if let Origin::Server { url, keyed } = &mut source {
+                *keyed = keyed_url.is_some_and(|named| named.trim_end_matches('/') == url.trim_end_matches('/'));
+            }
+            for (skill, mut locked, package) in self.offered(&source, commit, &wanted.collect::<Vec<_>>()).await? {
+                locked.wanted =
+                    group.iter().find(|earlier| earlier.name == locked.name).and_then(|earlier| earlier.wanted.clone());
                 if as_locked && !group.iter().any(|earlier| earlier.digest == locked.digest) {
                     return conflict(format!(
                         "`{}` at {} is no longer what was locked; --update takes it as it is now",
@@ -150,8 +170,13 @@ impl Runtime {
             self.warn(&format!("left out: {found}"));
         }
         let names: Vec<&str> = wanted.iter().filter_map(|wanted| wanted.split('@').next()).collect();
+        let hint = if matches!(origin, Origin::Server { keyed: false, .. }) {
+            " that is public; --server URL sends your key"
+        } else {
+            ""
+        };
         if let Some(name) = names.iter().find(|name| !skills.iter().any(|skill| skill.name == **name)) {
-            return Err(Problem::new(Code::NotFound, format!("{origin} has no skill named `{name}`")));
+            return Err(Problem::new(Code::NotFound, format!("{origin} has no skill named `{name}`{hint}")));
         }
         skills.retain(|skill| names.is_empty() || names.contains(&skill.name.as_str()));
         let folders: Vec<PathBuf> = skills.iter().filter_map(|skill| skill.folder.clone()).collect();
@@ -178,6 +203,11 @@ impl Runtime {
             let locked = Locked {
                 name,
                 version,
+                wanted: wanted
+                    .iter()
+                    .map(|wanted| crate::release::split(wanted))
+                    .find(|(name, _)| *name == skill.name)
+                    .and_then(|(_, version)| version.map(str::to_owned)),
                 source: origin.clone(),
                 commit: fetched.commit.clone(),
                 digest: package.digest(),
@@ -308,7 +338,13 @@ impl Installation {
         turn.lock().map_err(failed)?;
         self.lock = LockFile::read(&self.target)?;
         self.check()?;
-        for change in self.changes.iter().filter(|change| change.change != ChangeKind::Unchanged) {
+        for change in &self.changes {
+            if change.change == ChangeKind::Unchanged {
+                // The same files may now be followed at another revision.
+                self.lock.skills.extend(change.new.iter().map(|(locked, _)| (change.folder.clone(), locked.clone())));
+                self.lock.write(&self.target)?;
+                continue;
+            }
             let staging = tempfile::Builder::new().prefix(".installing-").tempdir_in(&self.target).map_err(failed)?;
             // Scans pass over a folder of this name.
             let hidden = staging.path().join(skillway_skill::SNAPSHOTS);

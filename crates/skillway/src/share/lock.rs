@@ -24,6 +24,8 @@ pub(super) struct LockFile {
 pub(super) struct Locked {
     pub name: String,
     pub version: Option<String>,
+    /// The `1` of `NAME@1`, which updates keep to.
+    pub wanted: Option<String>,
     pub source: Origin,
     pub commit: Option<String>,
     pub digest: String,
