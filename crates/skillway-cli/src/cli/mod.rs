@@ -213,7 +213,13 @@ impl Command {
     /// One thread starts fastest, and is all that a single request needs.
     fn threads(&self) -> tokio::runtime::Builder {
         match self {
-            Self::Serve(_) => tokio::runtime::Builder::new_multi_thread(),
+            Self::Serve(_) => {
+                // Each thread keeps buffers of its own, and work that computes gains nothing from more than a few a core.
+                let cores = std::thread::available_parallelism().map_or(1, usize::from);
+                let mut threads = tokio::runtime::Builder::new_multi_thread();
+                threads.max_blocking_threads(6 + 2 * cores);
+                threads
+            }
             _ => tokio::runtime::Builder::new_current_thread(),
         }
     }
