@@ -202,5 +202,7 @@ CREATE TABLE totals (
     label TEXT NOT NULL,
     number BIGINT NOT NULL,
     amount BIGINT NOT NULL,
-    PRIMARY KEY (subject, measure, label)
+    -- A total is the sum of its shards, so that commits seldom wait for one another.
+    shard BIGINT NOT NULL,
+    PRIMARY KEY (subject, measure, label, shard)
 );

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 use skillway_skill::Result;
 
+use crate::dialect::indexable;
 use crate::{Store, decode, encode, failed, time};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -23,14 +24,25 @@ impl Store {
     /// Also drops what has expired, so the table holds only results that could still be served.
     pub async fn cache(&self, key: &str, caller: &str, result: &Cached, expires_at: Timestamp) -> Result<()> {
         let now = result.stored_at.as_microsecond();
-        let expired = sqlx::query("DELETE FROM cached_results WHERE expires_at <= $1").bind(now);
-        expired.execute(&self.main).await.map_err(failed)?;
+        self.forget_expired(result.stored_at).await?;
         let upsert = sqlx::query(
             "INSERT INTO cached_results (key, caller, data, stored_at, expires_at) VALUES ($1, $2, $3, $4, $5)
              ON CONFLICT (key) DO UPDATE SET data = $3, stored_at = $4, expires_at = $5",
         );
-        let upsert =
-            upsert.bind(key).bind(caller).bind(encode(&result.data)?).bind(now).bind(expires_at.as_microsecond());
+        let upsert = upsert
+            .bind(key)
+            .bind(indexable(caller))
+            .bind(encode(&result.data)?)
+            .bind(now)
+            .bind(expires_at.as_microsecond());
         upsert.execute(&self.main).await.map(drop).map_err(failed)
+    }
+
+    pub(crate) async fn forget_expired(&self, now: Timestamp) -> Result<()> {
+        let delete = sqlx::query(sqlx::AssertSqlSafe(format!(
+            "DELETE FROM cached_results WHERE key IN (SELECT key FROM cached_results WHERE expires_at <= $1 {})",
+            self.main.dialect.skip_locked()
+        )));
+        delete.bind(now.as_microsecond()).execute(&self.main).await.map(drop).map_err(failed)
     }
 }

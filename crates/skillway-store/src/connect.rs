@@ -5,19 +5,20 @@ use std::time::Duration;
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use skillway_skill::{Code, Problem, Result};
-use sqlx::any::AnyPoolOptions;
-use sqlx::{AnyPool, Executor};
+use sqlx::{AssertSqlSafe, Executor};
 
-use crate::{Store, failed};
+use crate::dialect::Dialect;
+use crate::locks::Locks;
+use crate::pool::{Pool, Session};
+use crate::{Address, Store, failed};
 
 /// A released migration never changes. The format's version is how many have been applied.
 const MIGRATIONS: &[&str] = &[include_str!("../migrations/0001_initial.sql")];
-
-/// `secure_delete` leaves no erased text behind in the file. A short log is quick for the next process to read.
-const PRAGMAS: &str = "PRAGMA busy_timeout = 30000; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = 256";
+/// For migrations, reports and `VACUUM`, while the server shows signs of life.
+pub(crate) const LONG_WORK: Duration = Duration::from_secs(3600);
 
 impl Store {
-    /// Where the database of a state folder is.
+    /// Where the SQLite database of a state folder is.
     pub fn file(state: &Path) -> PathBuf {
         state.join("skillway.db")
     }
@@ -26,13 +27,14 @@ impl Store {
     pub async fn open(state: &Path) -> Result<Self> {
         let file = Self::file(state);
         let open = async {
-            sqlx::any::install_default_drivers();
             let path = percent_encode(file.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
-            let url = format!("sqlite:{path}?mode=rwc");
-            let store = Self { main: pool(&url, 1)?, browse: pool(&url, 4)? };
-            if store.version().await.ok() != Some(MIGRATIONS.len()) {
-                store.migrate(state).await?;
-            }
+            let pool = |size| Pool::new(Dialect::Sqlite, &format!("sqlite:{path}?mode=rwc"), size).map_err(failed);
+            let (main, browse) = (pool(1)?, pool(4)?);
+            let identity = match format(&main).await {
+                Ok((version, identity)) if version == MIGRATIONS.len() => identity,
+                _ => migrate_file(&main, state).await?,
+            };
+            let store = Self { main, browse, locks: None, identity: identity.into() };
             // A database that cannot be written to just now can still be read.
             let _ = store.sweep().await;
             Ok(store)
@@ -40,49 +42,91 @@ impl Store {
         open.await.map_err(|problem: Problem| problem.context(file.display()))
     }
 
-    async fn version(&self) -> Result<usize> {
-        let version: i64 =
-            sqlx::query_scalar("SELECT version FROM format").fetch_one(&self.main).await.map_err(failed)?;
-        Ok(usize::try_from(version).unwrap_or(usize::MAX))
+    /// Connects to a PostgreSQL database that exists, with at most so many connections, and makes its tables if need be.
+    pub async fn connect(address: &Address, connections: u32) -> Result<Self> {
+        if cfg!(not(feature = "postgres")) {
+            let message = "this build cannot use PostgreSQL; build Skillway with `--features cluster`";
+            return Err(Problem::new(Code::InvalidConfig, message));
+        }
+        let connect = async {
+            let main = Pool::new(Dialect::Postgres, address.0.as_str(), connections.max(2)).map_err(failed)?;
+            let browse = main.with_patience(LONG_WORK);
+            let mut session = browse.acquire().await.map_err(failed)?;
+            let exists = sqlx::query_scalar("SELECT to_regclass('format') IS NOT NULL").fetch_one(&mut *session);
+            let found = if exists.await.map_err(failed)? { Some(format(&mut *session).await?) } else { None };
+            let identity = match found {
+                Some((version, identity)) if version == MIGRATIONS.len() => identity,
+                _ => migrate_server(&mut session).await?,
+            };
+            Ok(Self { locks: Some(Locks::keep(&main)), main, browse, identity: identity.into() })
+        };
+        connect.await.map_err(|problem: Problem| problem.context(address))
     }
 
-    async fn migrate(&self, state: &Path) -> Result<()> {
-        // Switching to the write-ahead log does not wait for other processes, so they take turns here.
-        let path = state.join("migrate.lock");
-        let turn = tokio::task::spawn_blocking(move || {
-            let locked = std::fs::File::create(&path).and_then(|file| file.lock().map(|()| file));
-            locked.map_err(|error| Problem::io("lock", &path, error))
-        });
-        let _turn = turn.await.map_err(|error| Problem::new(Code::Internal, error.to_string()))??;
-        let prepare = "PRAGMA journal_mode = WAL;
-            CREATE TABLE IF NOT EXISTS format (version BIGINT NOT NULL);
-            INSERT INTO format SELECT 0 WHERE NOT EXISTS (SELECT 1 FROM format)";
-        self.main.execute(prepare).await.map_err(failed)?;
+    /// A random id, made when the database was created.
+    pub fn identity(&self) -> String {
+        self.identity.to_string()
+    }
 
-        let version = self.version().await?;
-        let Some(pending) = MIGRATIONS.get(version..) else {
-            let known = MIGRATIONS.len();
-            let message =
-                format!("a newer Skillway wrote this (format {version}; this one reads up to {known}), so upgrade");
-            return Err(Problem::new(Code::Conflict, message));
-        };
-        let mut transaction = self.main.begin_with("BEGIN IMMEDIATE").await.map_err(failed)?;
-        for &migration in pending {
-            transaction.execute(migration).await.map_err(failed)?;
-            transaction.execute("UPDATE format SET version = version + 1").await.map_err(failed)?;
-        }
-        transaction.commit().await.map_err(failed)
+    /// Whether the database answers.
+    pub async fn ping(&self) -> Result<()> {
+        format(&self.browse).await.map(drop)
     }
 }
 
-fn pool(url: &str, connections: u32) -> Result<AnyPool> {
-    AnyPoolOptions::new()
-        .max_connections(connections)
-        .acquire_timeout(Duration::from_secs(60))
-        .test_before_acquire(false)
-        .idle_timeout(None)
-        .max_lifetime(None)
-        .after_connect(|connection, _| Box::pin(async move { connection.execute(PRAGMAS).await.map(drop) }))
-        .connect_lazy(url)
-        .map_err(failed)
+/// The version and the identity.
+async fn format(database: impl Executor<'_, Database = sqlx::Any>) -> Result<(usize, String)> {
+    let (version, identity): (i64, String) =
+        sqlx::query_as("SELECT version, identity FROM format").fetch_one(database).await.map_err(failed)?;
+    Ok((usize::try_from(version).unwrap_or(usize::MAX), identity))
+}
+
+async fn migrate_file(pool: &Pool, state: &Path) -> Result<String> {
+    // Switching to the write-ahead log does not wait for other processes, so they take turns here.
+    let path = state.join("migrate.lock");
+    let turn = tokio::task::spawn_blocking(move || {
+        let locked = std::fs::File::create(&path).and_then(|file| file.lock().map(|()| file));
+        locked.map_err(|error| Problem::io("lock", &path, error))
+    });
+    let _turn = turn.await.map_err(|error| Problem::new(Code::Internal, error.to_string()))??;
+    let mut session = pool.acquire().await.map_err(failed)?;
+    session.close_on_drop();
+    session.execute("PRAGMA journal_mode = WAL; BEGIN IMMEDIATE").await.map_err(failed)?;
+    migrate(&mut session).await
+}
+
+async fn migrate_server(session: &mut Session) -> Result<String> {
+    let encoding = sqlx::query_scalar("SELECT current_setting('server_encoding')").fetch_one(&mut *session);
+    let encoding: String = encoding.await.map_err(failed)?;
+    if !["UTF8", "SQL_ASCII"].contains(&encoding.as_str()) {
+        let message = format!("the database's encoding is {encoding}; create it with ENCODING 'UTF8'");
+        return Err(Problem::new(Code::InvalidConfig, message));
+    }
+    session.begin().await.map_err(failed)?;
+    // The number is "skillway" in ASCII.
+    session.execute("SELECT TRUE FROM pg_advisory_xact_lock(8316857034193265017)").await.map_err(failed)?;
+    migrate(session).await
+}
+
+/// Commits the transaction, which must exclude other migrations, and gives the identity.
+async fn migrate(transaction: &mut Session) -> Result<String> {
+    let create = "CREATE TABLE IF NOT EXISTS format (version BIGINT NOT NULL, identity TEXT NOT NULL)";
+    transaction.execute(create).await.map_err(failed)?;
+    let first = sqlx::query("INSERT INTO format SELECT 0, $1 WHERE NOT EXISTS (SELECT 1 FROM format)");
+    first.bind(uuid::Uuid::new_v4().simple().to_string()).execute(&mut *transaction).await.map_err(failed)?;
+
+    let (version, identity) = format(&mut *transaction).await?;
+    let Some(pending) = MIGRATIONS.get(version..) else {
+        let known = MIGRATIONS.len();
+        let message =
+            format!("a newer Skillway wrote this (format {version}; this one reads up to {known}), so upgrade");
+        return Err(Problem::new(Code::Conflict, message));
+    };
+    for migration in pending {
+        let sql = sqlx::raw_sql(AssertSqlSafe(transaction.dialect().migration(migration)));
+        transaction.execute(sql).await.map_err(failed)?;
+        transaction.execute("UPDATE format SET version = version + 1").await.map_err(failed)?;
+    }
+    transaction.commit().await.map_err(failed)?;
+    Ok(identity)
 }

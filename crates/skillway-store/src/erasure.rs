@@ -2,8 +2,8 @@
 
 use skillway_engine::{Entry, Event, Outcome, Redactor};
 use skillway_skill::Result;
-use sqlx::AnyConnection;
 
+use crate::pool::Session;
 use crate::{Store, encode, failed};
 
 /// The changes to what is already stored. They share a transaction with the run's end.
@@ -35,7 +35,7 @@ impl Erasure {
         Ok(erasure)
     }
 
-    pub(crate) async fn apply(&self, connection: &mut AnyConnection, id: &str) -> sqlx::Result<()> {
+    pub(crate) async fn apply(&self, connection: &mut Session, id: &str) -> sqlx::Result<()> {
         for (seq, body) in &self.events {
             let update = sqlx::query("UPDATE events SET body = $1 WHERE run_id = $2 AND seq = $3");
             update.bind(body).bind(id).bind(seq).execute(&mut *connection).await?;
@@ -43,7 +43,11 @@ impl Erasure {
         for data in &self.results {
             sqlx::query("DELETE FROM cached_results WHERE data = $1").bind(data).execute(&mut *connection).await?;
         }
-        sqlx::query("INSERT INTO unswept (run_id) VALUES ($1)").bind(id).execute(connection).await.map(drop)
+        sqlx::query("INSERT INTO unswept (run_id) VALUES ($1) ON CONFLICT DO NOTHING")
+            .bind(id)
+            .execute(connection)
+            .await
+            .map(drop)
     }
 }
 
@@ -56,7 +60,7 @@ impl Store {
         if runs.is_empty() {
             return Ok(());
         }
-        let checkpoint = sqlx::query_scalar("PRAGMA wal_checkpoint(TRUNCATE)");
+        let checkpoint = sqlx::query_scalar(self.main.dialect.empty_log());
         let was_blocked: i64 = checkpoint.fetch_one(&self.main).await.map_err(failed)?;
         for id in runs.iter().filter(|_| was_blocked == 0) {
             sqlx::query("DELETE FROM unswept WHERE run_id = $1").bind(id).execute(&self.main).await.map_err(failed)?;

@@ -37,15 +37,19 @@ impl Store {
 
     /// Gives it the next id, whatever it had.
     pub async fn add_feedback(&self, feedback: Feedback) -> Result<Feedback> {
-        let insert = sqlx::query_scalar(
-            "INSERT INTO feedback (id, at, caller, request, skill, skill_id)
-             SELECT COALESCE(MAX(id), 0) + 1, $1, $2, $3, $4, $5 FROM feedback RETURNING id",
-        );
-        let insert = insert.bind(feedback.at.as_microsecond()).bind(&feedback.caller).bind(&feedback.request);
-        // Read to the end, since SQLite commits only then.
-        let ids: Vec<i64> =
-            insert.bind(&feedback.skill).bind(&feedback.skill_id).fetch_all(&self.main).await.map_err(failed)?;
-        Ok(Feedback { id: ids.first().copied().unwrap_or_default(), ..feedback })
+        // Of writers that choose the same id, one gets it and the others choose again.
+        loop {
+            let insert = sqlx::query_scalar(
+                "INSERT INTO feedback (id, at, caller, request, skill, skill_id)
+                 VALUES ((SELECT COALESCE(MAX(id), 0) + 1 FROM feedback), $1, $2, $3, $4, $5)
+                 ON CONFLICT DO NOTHING RETURNING id",
+            );
+            let insert = insert.bind(feedback.at.as_microsecond()).bind(&feedback.caller).bind(&feedback.request);
+            let insert = insert.bind(&feedback.skill).bind(&feedback.skill_id);
+            if let Some(id) = insert.fetch_optional(&self.main).await.map_err(failed)? {
+                return Ok(Feedback { id, ..feedback });
+            }
+        }
     }
 
     pub async fn remove_feedback(&self, id: i64) -> Result<()> {

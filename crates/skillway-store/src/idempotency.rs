@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use skillway_skill::Result;
 
+use crate::dialect::indexable;
 use crate::{Store, failed};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,7 +30,7 @@ impl Store {
              SET run_id = CASE WHEN idempotency.run_id = $6 THEN $4 ELSE idempotency.run_id END, at = $5
              RETURNING request, run_id",
         );
-        let upsert = upsert.bind(caller).bind(token).bind(&claim.request).bind(&claim.run_id);
+        let upsert = upsert.bind(indexable(caller)).bind(token).bind(&claim.request).bind(&claim.run_id);
         // Reading to the end is what commits the statement.
         let mut held = upsert.bind(now.as_microsecond()).bind(replacing).fetch_all(&self.main).await.map_err(failed)?;
         let (request, run_id) = held.pop().ok_or(sqlx::Error::RowNotFound).map_err(failed)?;

@@ -4,9 +4,11 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use skillway_engine::{Entry, Status, Usage};
 use skillway_skill::{Code, Problem, Result};
-use sqlx::{AnyConnection, AssertSqlSafe, Connection, Executor};
+use sqlx::{AssertSqlSafe, Executor};
 
+use crate::dialect::indexable;
 use crate::erasure::Erasure;
+use crate::pool::Session;
 use crate::{Store, Total, decode, encode, failed};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -61,12 +63,13 @@ impl Store {
     pub async fn append(&self, append: Append<'_>) -> Result<()> {
         let bodies = append.entries.iter().map(encode).collect::<Result<Vec<_>>>()?;
         let mut connection = self.main.acquire().await.map_err(failed)?;
-        if append.durability == Durability::Synced {
-            connection.execute("PRAGMA synchronous = FULL").await.map_err(failed)?;
+        let settings = connection.dialect().around_commit(append.durability);
+        if let Some([before, _]) = settings {
+            connection.execute(before).await.map_err(failed)?;
         }
         let appended = commit(&mut connection, append, bodies).await;
-        if append.durability == Durability::Synced {
-            connection.execute("PRAGMA synchronous = NORMAL").await.map_err(failed)?;
+        if let (Some([_, after]), Ok(())) = (settings, &appended) {
+            connection.execute(after).await.map_err(failed)?;
         }
         appended.map_err(|error| match error.as_database_error() {
             Some(cause) if cause.is_unique_violation() => {
@@ -95,7 +98,7 @@ impl Store {
     }
 }
 
-async fn commit(connection: &mut AnyConnection, append: Append<'_>, bodies: Vec<String>) -> sqlx::Result<()> {
+async fn commit(connection: &mut Session, append: Append<'_>, bodies: Vec<String>) -> sqlx::Result<()> {
     // Every statement is a trip to the database, and a lone one needs no BEGIN and COMMIT.
     if append.summary.is_none()
         && append.erasure.is_none()
@@ -105,25 +108,26 @@ async fn commit(connection: &mut AnyConnection, append: Append<'_>, bodies: Vec<
     {
         return insert_events(connection, append, bodies).await;
     }
-    let mut transaction = connection.begin().await?;
-    insert_events(&mut transaction, append, bodies).await?;
+    connection.begin().await?;
+    insert_events(connection, append, bodies).await?;
     if let Some(run) = append.summary {
-        index(&mut transaction, run).await?;
+        index(connection, run).await?;
     }
     if let Some(usage) = append.usage {
         if append.is_resumed {
-            crate::usage::clear(&mut transaction, append.id).await?;
+            crate::usage::clear(connection, append.id).await?;
         }
-        crate::usage::index(&mut transaction, append.id, usage).await?;
+        crate::usage::index(connection, append.id, usage).await?;
     }
-    crate::totals::add(&mut transaction, append.totals).await?;
     if let Some(erasure) = append.erasure {
-        erasure.apply(&mut transaction, append.id).await?;
+        erasure.apply(connection, append.id).await?;
     }
-    transaction.commit().await
+    // Last, since other runs wait for these rows until the commit.
+    crate::totals::add(connection, append.totals).await?;
+    connection.commit().await
 }
 
-async fn insert_events(connection: &mut AnyConnection, append: Append<'_>, bodies: Vec<String>) -> sqlx::Result<()> {
+async fn insert_events(connection: &mut Session, append: Append<'_>, bodies: Vec<String>) -> sqlx::Result<()> {
     let mut rows = bodies.into_iter();
     for first in (append.written as i64..).step_by(ROWS_A_STATEMENT).take(rows.len().div_ceil(ROWS_A_STATEMENT)) {
         let count = rows.len().min(ROWS_A_STATEMENT);
@@ -138,7 +142,7 @@ async fn insert_events(connection: &mut AnyConnection, append: Append<'_>, bodie
     Ok(())
 }
 
-async fn index(connection: &mut AnyConnection, run: &RunSummary) -> sqlx::Result<()> {
+async fn index(connection: &mut Session, run: &RunSummary) -> sqlx::Result<()> {
     sqlx::query(
         "INSERT INTO runs (id, started_at, updated_at, caller, skill, version, status, error_code, wrote, ended)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
@@ -148,8 +152,8 @@ async fn index(connection: &mut AnyConnection, run: &RunSummary) -> sqlx::Result
     .bind(&run.trace_id)
     .bind(run.started_at.as_microsecond())
     .bind(run.updated_at.as_microsecond())
-    .bind(&run.caller)
-    .bind(&run.skill)
+    .bind(indexable(&run.caller))
+    .bind(run.skill.as_deref().map(indexable))
     .bind(&run.version)
     .bind(run.status.as_str())
     .bind(&run.error_code)

@@ -1,7 +1,9 @@
 //! What Skillway keeps between processes. Each query is written once, in SQL that does not depend on the database.
 
+mod address;
 mod cache;
 mod connect;
+mod dialect;
 mod erasure;
 mod feedback;
 mod grants;
@@ -9,24 +11,30 @@ mod guards;
 mod idempotency;
 mod journal;
 mod keys;
+mod liveness;
+mod locks;
 mod open_runs;
+mod pool;
 mod releases;
 mod retention;
 mod search;
 mod tallies;
 mod totals;
+mod transfer;
 mod usage;
 
+pub use address::Address;
 pub use cache::Cached;
 pub use erasure::Erasure;
 pub use feedback::Feedback;
 pub use idempotency::Claim;
 use jiff::Timestamp;
 pub use journal::{Append, Durability, RunSummary};
+pub use locks::SharedLock;
+use pool::Pool;
 pub use releases::{Pin, ReleaseEvent};
 pub use search::RunFilter;
 use skillway_skill::{Code, Problem, Result};
-use sqlx::AnyPool;
 pub use tallies::{CallTally, DirectCall, DurationBand, Release, RequestSample};
 pub use totals::Total;
 
@@ -35,14 +43,25 @@ pub use totals::Total;
 pub struct Store {
     /// For writes and point lookups. SQLite has one writer, and queueing for it here is far quicker than its own
     /// sleep-and-retry.
-    main: AnyPool,
+    main: Pool,
     /// For reads that may take long, so that they hold up no call.
-    browse: AnyPool,
+    browse: Pool,
+    /// `None` for SQLite, whose processes share a folder and lock files in it.
+    locks: Option<locks::Locks>,
+    identity: std::sync::Arc<str>,
 }
 
 fn failed(error: sqlx::Error) -> Problem {
-    let cause = error.as_database_error().map_or_else(|| error.to_string(), |error| error.message().to_owned());
-    Problem::new(Code::Unavailable, format!("the state database cannot be used: {cause}"))
+    let code = if matches!(error, sqlx::Error::Configuration(_)) { Code::InvalidConfig } else { Code::Unavailable };
+    Problem::new(code, format!("the state database cannot be used: {}", cause(&error)))
+}
+
+fn cause(error: &sqlx::Error) -> String {
+    match error {
+        sqlx::Error::Database(error) => error.message().to_owned(),
+        sqlx::Error::Io(error) => error.to_string(),
+        _ => error.to_string(),
+    }
 }
 
 fn encode(value: &impl serde::Serialize) -> Result<String> {

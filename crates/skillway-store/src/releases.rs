@@ -34,7 +34,7 @@ impl Pin {
     }
 }
 
-async fn log(connection: &mut sqlx::AnyConnection, event: &ReleaseEvent) -> Result<()> {
+async fn log(connection: &mut crate::pool::Session, event: &ReleaseEvent) -> Result<()> {
     let insert = sqlx::query("INSERT INTO release_log (name, at, body) VALUES ($1, $2, $3)");
     insert
         .bind(&event.name)
@@ -48,8 +48,10 @@ async fn log(connection: &mut sqlx::AnyConnection, event: &ReleaseEvent) -> Resu
 
 impl Store {
     pub async fn releases(&self) -> Result<Vec<Release>> {
-        let bodies: Vec<String> =
-            sqlx::query_scalar("SELECT body FROM releases").fetch_all(&self.browse).await.map_err(failed)?;
+        let bodies: Vec<String> = sqlx::query_scalar("SELECT body FROM releases ORDER BY name, version, revision")
+            .fetch_all(&self.browse)
+            .await
+            .map_err(failed)?;
         bodies.iter().map(|body| decode(body)).collect()
     }
 
@@ -129,7 +131,10 @@ impl Store {
         let delete = sqlx::query("DELETE FROM release_pins WHERE name = $1 AND caller = $2");
         delete.bind(&event.name).bind(caller).execute(&mut *transaction).await.map_err(failed)?;
         if let Some(version) = version {
-            let insert = sqlx::query("INSERT INTO release_pins (name, caller, version) VALUES ($1, $2, $3)");
+            let insert = sqlx::query(
+                "INSERT INTO release_pins (name, caller, version) VALUES ($1, $2, $3)
+                 ON CONFLICT (name, caller) DO UPDATE SET version = $3",
+            );
             insert.bind(&event.name).bind(caller).bind(version).execute(&mut *transaction).await.map_err(failed)?;
         }
         log(&mut transaction, event).await?;

@@ -5,24 +5,26 @@ use skillway_engine::Entry;
 use skillway_skill::{Code, Problem, Result};
 use sqlx::{AssertSqlSafe, Executor};
 
+use crate::dialect::indexable;
 use crate::search::{STOPPED, first_id_at};
 use crate::{Store, decode, failed};
 
-/// Every table that has rows for a run, with the column that holds its id.
+/// Every table that has rows for a run, with the column that holds its id. `runs` is first, as every writer locks it first.
 const BY_RUN: &[(&str, &str)] = &[
+    ("runs", "id"),
     ("events", "run_id"),
     ("calls", "run_id"),
     ("routings", "run_id"),
     ("corrections", "run_id"),
     ("unswept", "run_id"),
-    ("runs", "id"),
 ];
 
 impl Store {
     /// Some of the runs that wrote nothing and ended before then.
     pub async fn expired_runs(&self, before: Timestamp, limit: u32) -> Result<Vec<String>> {
+        let hint = self.browse.dialect.indexed_by("runs_by_status");
         let query = sqlx::query_scalar(AssertSqlSafe(format!(
-            "SELECT id FROM runs INDEXED BY runs_by_status
+            "SELECT id FROM runs {hint}
              WHERE {STOPPED} AND wrote = 0 AND id < $1 AND ended = 1 AND updated_at < $2 LIMIT $3"
         )));
         let query = query.bind(first_id_at(before.as_millisecond() + 1)).bind(before.as_microsecond());
@@ -54,20 +56,18 @@ impl Store {
 
     /// Drops the loop guard's counts from before then, and results that can no longer be served.
     pub async fn forget_counters(&self, before: Timestamp, now: Timestamp) -> Result<()> {
-        for (sql, time) in [
-            ("DELETE FROM task_calls WHERE at < $1", before),
-            ("DELETE FROM cached_results WHERE expires_at <= $1", now),
-        ] {
-            sqlx::query(sql).bind(time.as_microsecond()).execute(&self.main).await.map_err(failed)?;
-        }
-        Ok(())
+        let delete = sqlx::query("DELETE FROM task_calls WHERE at < $1").bind(before.as_microsecond());
+        delete.execute(&self.main).await.map_err(failed)?;
+        self.forget_expired(now).await
     }
 
     /// Drops a caller's cached results, and the loop guard's counts for one of its tasks.
     pub async fn forget_results(&self, caller: &str, task: Option<&str>) -> Result<()> {
-        let cached = sqlx::query("DELETE FROM cached_results WHERE caller = $1").bind(caller);
+        let cached = sqlx::query("DELETE FROM cached_results WHERE caller = $1").bind(indexable(caller));
         cached.execute(&self.main).await.map_err(failed)?;
-        let counts = sqlx::query("DELETE FROM task_calls WHERE caller = $1 AND task = $2").bind(caller).bind(task);
+        let counts = sqlx::query("DELETE FROM task_calls WHERE caller = $1 AND task = $2")
+            .bind(indexable(caller))
+            .bind(task.map(indexable));
         counts.execute(&self.main).await.map(drop).map_err(failed)
     }
 
@@ -75,7 +75,7 @@ impl Store {
     pub async fn forget_caller(&self, caller: &str) -> Result<()> {
         for table in ["cached_results", "task_calls", "idempotency"] {
             let delete = sqlx::query(AssertSqlSafe(format!("DELETE FROM {table} WHERE caller = $1")));
-            delete.bind(caller).execute(&self.main).await.map_err(failed)?;
+            delete.bind(indexable(caller)).execute(&self.main).await.map_err(failed)?;
         }
         Ok(())
     }
@@ -91,10 +91,11 @@ impl Store {
         sqlx::query_scalar("SELECT id FROM runs WHERE ended = 0").fetch_all(&self.browse).await.map_err(failed)
     }
 
-    /// Writes the database anew. Deleting zeroes a row, but not the copies left in pages that it was moved out of.
+    /// Writes SQLite's file anew: deleting zeroes a row, but not the copies left in pages that it was moved out of.
+    /// PostgreSQL only frees the deleted rows' space.
     pub async fn scrub(&self) -> Result<()> {
-        self.main.execute("VACUUM").await.map_err(failed)?;
-        let checkpoint = sqlx::query_scalar("PRAGMA wal_checkpoint(TRUNCATE)");
+        self.main.with_patience(crate::connect::LONG_WORK).execute("VACUUM").await.map_err(failed)?;
+        let checkpoint = sqlx::query_scalar(self.main.dialect.empty_log());
         let was_blocked: i64 = checkpoint.fetch_one(&self.main).await.map_err(failed)?;
         let message = "another process keeps reading the database, so its log could not be emptied";
         if was_blocked == 0 { Ok(()) } else { Err(Problem::new(Code::Unavailable, message)) }

@@ -6,6 +6,7 @@ use skillway_engine::Status;
 use skillway_skill::Result;
 use sqlx::AssertSqlSafe;
 
+use crate::dialect::indexable;
 use crate::{RunSummary, Store, decode, encode, failed, time};
 
 /// Every status but `running`, which the indexes leave out so that a call updates them only once.
@@ -77,9 +78,10 @@ impl Store {
             (None, Some(_)) => "runs_by_caller",
             (None, None) => "runs_by_status",
         };
+        let hint = self.browse.dialect.indexed_by(index);
         let sql = format!(
             "SELECT id, skill, version, status, error_code, caller, wrote, ended, started_at, updated_at
-             FROM runs INDEXED BY {index}
+             FROM runs {hint}
              WHERE {status} AND {skill} AND {caller} AND wrote IN ({wrote})
                AND id >= $3 AND id < $4 AND started_at >= $5 AND started_at < $6
              ORDER BY id DESC LIMIT $7"
@@ -89,7 +91,8 @@ impl Store {
         let first = first_id_at(since.as_millisecond() - 60_000);
         let last = first_id_at(until.as_millisecond() + 1);
         let last = filter.before.clone().filter(|before| *before < last).unwrap_or(last);
-        let query = sqlx::query_as(AssertSqlSafe(sql)).bind(&filter.skill).bind(&filter.caller).bind(first).bind(last);
+        let [skill, caller] = [&filter.skill, &filter.caller].map(|name| name.as_deref().map(indexable));
+        let query = sqlx::query_as(AssertSqlSafe(sql)).bind(skill).bind(caller).bind(first).bind(last);
         let query = query.bind(since.as_microsecond()).bind(until.as_microsecond()).bind(i64::from(filter.limit));
         let rows: Vec<Row> = query.fetch_all(&self.browse).await.map_err(failed)?;
         rows.into_iter().map(summary).collect()

@@ -63,7 +63,7 @@ impl Store {
                           CAST(SUM(direct) AS BIGINT), CAST(SUM(succeeded) AS BIGINT), CAST(SUM(bad_input) AS BIGINT),
                           CAST(SUM(troubled) AS BIGINT), CAST(SUM(troubled * succeeded) AS BIGINT), SUM(cost),
                           CAST(SUM(tokens) AS BIGINT)
-                   FROM calls WHERE at >= $1 GROUP BY 3, 1, 2, 4";
+                   FROM calls WHERE at >= $1 GROUP BY 3, 1, 2, 4 ORDER BY 3, 1, 2 NULLS FIRST, 4 NULLS FIRST";
         self.rows_since(sql, since, |row| {
             Ok(CallTally {
                 release: release(row)?,
@@ -88,7 +88,7 @@ impl Store {
         let sql = "SELECT skill, version, MAX(duration), COUNT(*), MAX(expected_duration),
                           COUNT(CASE WHEN duration > expected_duration THEN 1 END)
                    FROM calls WHERE at >= $1 AND duration IS NOT NULL
-                   GROUP BY duration_band, skill, version ORDER BY duration_band, skill, version";
+                   GROUP BY duration_band, skill, version ORDER BY duration_band, skill, version NULLS FIRST";
         self.rows_since(sql, since, |row| {
             Ok(DurationBand {
                 release: release(row)?,
@@ -104,14 +104,15 @@ impl Store {
     /// A correction counts against the calls that its run's caller asked for.
     pub async fn corrected_calls(&self, since: Timestamp) -> Result<Vec<(Release, u64)>> {
         let sql = "SELECT skill, version, COUNT(*) FROM calls
-                   WHERE run_id IN (SELECT run_id FROM corrections) AND at >= $1 AND direct = 1 GROUP BY 1, 2";
+                   WHERE run_id IN (SELECT run_id FROM corrections) AND at >= $1 AND direct = 1
+                   GROUP BY 1, 2 ORDER BY 1, 2 NULLS FIRST";
         self.rows_since(sql, since, |row| Ok((release(row)?, count(row, 2)?))).await
     }
 
     /// How often the router could not settle a request between two skills.
     pub async fn ties(&self, since: Timestamp) -> Result<Vec<([String; 2], u64)>> {
         let sql = "SELECT tie_first, tie_second, COUNT(*) FROM routings
-                   WHERE at >= $1 AND tie_first IS NOT NULL GROUP BY 1, 2";
+                   WHERE at >= $1 AND tie_first IS NOT NULL GROUP BY 1, 2 ORDER BY 1, 2";
         self.rows_since(sql, since, |row| Ok(([row.try_get(0)?, row.try_get(1)?], count(row, 2)?))).await
     }
 

@@ -5,8 +5,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use skillway_engine::{Entry, Run, Usage};
 use skillway_skill::Result;
-use sqlx::AnyConnection;
 
+use crate::pool::Session;
 use crate::{Store, decode, failed};
 
 /// Durations in one band differ by under 5%.
@@ -41,6 +41,8 @@ impl Store {
             let mut transaction = self.main.begin().await.map_err(failed)?;
             for id in ids {
                 // Writing first keeps the run from moving on between reading it and indexing it.
+                let hold = sqlx::query("UPDATE runs SET ended = ended WHERE id = $1").bind(&id);
+                hold.execute(&mut *transaction).await.map_err(failed)?;
                 clear(&mut transaction, &id).await.map_err(failed)?;
                 let query = sqlx::query_scalar("SELECT body FROM events WHERE run_id = $1 ORDER BY seq").bind(&id);
                 let bodies: Vec<String> = query.fetch_all(&mut *transaction).await.map_err(failed)?;
@@ -56,14 +58,14 @@ impl Store {
     }
 }
 
-pub(crate) async fn clear(connection: &mut AnyConnection, id: &str) -> sqlx::Result<()> {
+pub(crate) async fn clear(connection: &mut Session, id: &str) -> sqlx::Result<()> {
     for delete in ["DELETE FROM calls WHERE run_id = $1", "DELETE FROM routings WHERE run_id = $1"] {
         sqlx::query(delete).bind(id).execute(&mut *connection).await?;
     }
     Ok(())
 }
 
-pub(crate) async fn index(connection: &mut AnyConnection, id: &str, usage: &Usage) -> sqlx::Result<()> {
+pub(crate) async fn index(connection: &mut Session, id: &str, usage: &Usage) -> sqlx::Result<()> {
     let micros = |duration: Duration| i64::try_from(duration.as_micros()).unwrap_or(i64::MAX);
     let band = |duration: Duration| ((micros(duration) as f64).ln_1p() * BANDS_PER_E) as i64;
     for (place, call) in (0i64..).zip(&usage.calls) {

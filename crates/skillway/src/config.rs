@@ -23,6 +23,7 @@ pub struct Config {
     pub models: BTreeMap<String, skillway_exec::ModelSettings>,
     pub sandbox: Limits,
     pub pools: Pools,
+    pub store: crate::storage::StoreSettings,
     pub releases: crate::release::ReleaseSettings,
     pub serve: crate::ServeLimits,
     pub secrets: BTreeMap<String, SecretSource>,

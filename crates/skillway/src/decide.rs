@@ -64,7 +64,7 @@ impl Runtime {
 
     async fn take_over(&self, run: &Run, caller: &Caller, decision: &Decision) -> Result<Lock> {
         let id = run.id();
-        if let Some(lock) = Lock::try_take(&self.0.state, id)? {
+        if let Some(lock) = self.try_lock(id).await? {
             return Ok(lock);
         }
         if matches!(decision, Decision::Cancel) {
@@ -72,7 +72,7 @@ impl Runtime {
             let asked = tokio::time::Instant::now();
             while asked.elapsed() < CANCEL_WAIT {
                 tokio::time::sleep(Duration::from_millis(20)).await;
-                if let Some(lock) = Lock::try_take(&self.0.state, id)? {
+                if let Some(lock) = self.try_lock(id).await? {
                     return Ok(lock);
                 }
             }

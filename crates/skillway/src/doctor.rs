@@ -212,10 +212,18 @@ fn check_needs(skill: &Skill, config: &Config, found: &mut Findings) {
 }
 
 async fn check_grants(runtime: &Runtime, found: &mut Findings) {
-    let fix =
-        "Check that the state folder is writable and its disk has room. Moving the database aside starts a new one.";
+    let settings = &runtime.config().store;
+    let fix = match settings.is_shared() {
+        true => "Check [store] in the config, and that the server runs and lets this machine in.",
+        false => {
+            "Check that the state folder is writable and its disk has room. Moving the database aside starts a new one."
+        }
+    };
     let Some(grants) = found.require("database", runtime.grants().await, fix) else { return };
-    found.ok("database", "it opens and can be read");
+    match settings.address() {
+        Ok(Some(address)) => found.ok("database", format!("{address} answers")),
+        _ => found.ok("database", "it opens and can be read"),
+    }
     found.ok("grants", format!("in force: {}", grants.iter().filter(|status| status.valid).count()));
     for grant in grants.iter().filter(|status| !status.valid).map(|status| &status.grant) {
         let detail = format!("the grant to `{}` ({}) lapsed when its files changed", grant.name, grant.access);

@@ -27,7 +27,7 @@ pub struct Erased {
 }
 
 impl Runtime {
-    /// Erases nothing when one of the runs is unknown or is being driven. The database is then written anew, during
+    /// Erases nothing when one of the runs is unknown or is being driven. An SQLite database is then written anew, during
     /// which calls wait.
     pub async fn erase(&self, caller: &Caller, what: Erase) -> Result<Erased> {
         if caller.own_runs_only || caller.is_model {
@@ -42,11 +42,9 @@ impl Runtime {
             }
         };
         let unfinished: HashSet<String> = store.unfinished_ids().await?.into_iter().collect();
-        let take_over = |id: &String| {
-            let busy = || Problem::new(Code::Conflict, format!("run {id} is still running; cancel it first"));
-            Lock::try_take(&self.0.state, id)?.ok_or_else(busy)
-        };
-        ids.intersection(&unfinished).try_for_each(|id| take_over(id).map(drop))?;
+        for id in ids.intersection(&unfinished) {
+            self.hold_still(id).await?;
+        }
 
         let (mut lessons, mut taught, mut tasks) = (store.feedback().await?, Vec::new(), HashSet::new());
         taught.extend(lessons.extract_if(.., |lesson| Some(&lesson.caller) == owner.as_ref()));
@@ -81,12 +79,21 @@ impl Runtime {
         }
         let ids: Vec<String> = ids.into_iter().collect();
         for batch in ids.chunks(RUNS_A_BATCH) {
-            let _locks =
-                batch.iter().filter(|id| unfinished.contains(*id)).map(take_over).collect::<Result<Vec<_>>>()?;
+            let mut locks = Vec::new();
+            for id in batch {
+                if unfinished.contains(id) {
+                    locks.push(self.hold_still(id).await?);
+                }
+            }
             store.erase_runs(batch).await?;
         }
         let context = "the runs are gone, but their bytes may be in the database's files until the next `erase`";
         store.scrub().await.map_err(|problem| problem.context(context))?;
         Ok(Erased { runs: ids.len(), feedback: taught.len() })
+    }
+
+    async fn hold_still(&self, id: &str) -> Result<Lock> {
+        let busy = || Problem::new(Code::Conflict, format!("run {id} is still running; cancel it first"));
+        self.try_lock(id).await?.ok_or_else(busy)
     }
 }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use skillway_engine::Caller;
 use skillway_router::{Lesson, Router};
 use skillway_skill::{Code, Problem, Result};
-use skillway_store::{Feedback, Store};
+use skillway_store::Feedback;
 use tokio::sync::Mutex;
 
 use crate::Runtime;
@@ -122,7 +122,7 @@ impl Runtime {
 
     /// Routing alone never creates the database.
     async fn stored_feedback(&self) -> Result<Vec<Feedback>> {
-        if Store::file(&self.0.state).exists() { self.store().await?.feedback().await } else { Ok(Vec::new()) }
+        if self.has_store() { self.store().await?.feedback().await } else { Ok(Vec::new()) }
     }
 }
 

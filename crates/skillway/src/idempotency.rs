@@ -9,7 +9,6 @@ use skillway_skill::{Code, Problem, Result};
 use skillway_store::Claim;
 
 use crate::driver::new_run_id;
-use crate::state::Lock;
 use crate::{Decision, Request, Running, Runtime, Submission};
 
 const POLL: Duration = Duration::from_millis(25);
@@ -44,7 +43,7 @@ impl Runtime {
         }
         loop {
             // Taken before the journal is read, so that an empty journal means that nobody is about to write it.
-            let lock = Lock::try_take(&self.0.state, &id)?;
+            let lock = self.try_lock(&id).await?;
             match (self.progress(caller, &id).await?, lock) {
                 (None, Some(lock)) => return self.submit_as(caller, submission, id, lock).await.map(Once::Begun),
                 (Some((envelope, _)), _) if envelope.status != Status::Running || !wait => {

@@ -9,10 +9,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use skillway_engine::Event;
 use skillway_skill::{Problem, Result};
-use skillway_store::Store;
 
 use crate::Runtime;
-use crate::state::Lock;
 
 const DAY: u64 = 86_400;
 /// How often commands look for something to prune.
@@ -58,11 +56,10 @@ impl Runtime {
     pub async fn prune_if_due(&self, budget: Duration) -> Result<()> {
         let state = &self.0.state;
         let age = fs::metadata(state.join("pruned")).and_then(|stamp| stamp.modified()).map(|time| time.elapsed());
-        if matches!(age, Ok(Ok(age)) if age < EVERY.min(self.0.config.retention.runs.0)) || !Store::file(state).exists()
-        {
+        if matches!(age, Ok(Ok(age)) if age < EVERY.min(self.0.config.retention.runs.0)) || !self.has_store() {
             return Ok(());
         }
-        let Some(_turn) = Lock::try_take(state, "prune")? else { return Ok(()) };
+        let Some(_turn) = self.try_lock("prune").await? else { return Ok(()) };
         self.prune_until(Instant::now().checked_add(budget)).await.map(drop)
     }
 

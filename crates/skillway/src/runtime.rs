@@ -111,7 +111,7 @@ impl Runtime {
     }
 
     pub(crate) async fn store(&self) -> Result<&Store> {
-        self.0.store.get_or_try_init(|| Store::open(&self.0.state)).await
+        self.0.store.get_or_try_init(|| Box::pin(self.open_store())).await
     }
 
     /// Runs work that reads files or computes for long, without holding up other calls.

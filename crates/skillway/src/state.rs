@@ -26,13 +26,19 @@ pub(crate) fn open(named: Option<PathBuf>) -> Result<PathBuf> {
 
 /// Held until it is dropped or its process dies, however that happens.
 #[derive(Debug)]
-pub(crate) struct Lock {
+pub(crate) enum Lock {
+    File { _lock: FileLock },
+    Shared { _lock: skillway_store::SharedLock },
+}
+
+#[derive(Debug)]
+pub(crate) struct FileLock {
     path: PathBuf,
     _file: File,
 }
 
 impl Lock {
-    /// `None` when someone else holds it.
+    /// Excludes only those who share the folder, unlike `Runtime::try_lock`. `None` when someone else holds it.
     pub fn try_take(state: &Path, name: &str) -> Result<Option<Self>> {
         let folder = state.join("locks");
         let path = folder.join(name);
@@ -44,14 +50,14 @@ impl Lock {
                 Err(TryLockError::Error(error)) => return Err(error),
                 // The last holder removes the file, and a lock on a removed file excludes nobody.
                 Ok(()) if file.metadata()?.nlink() == 0 => {}
-                Ok(()) => return Ok(Some(Self { path: path.clone(), _file: file })),
+                Ok(()) => return Ok(Some(Self::File { _lock: FileLock { path: path.clone(), _file: file } })),
             }
         };
         take().map_err(|error| Problem::io("lock", &path, error))
     }
 }
 
-impl Drop for Lock {
+impl Drop for FileLock {
     fn drop(&mut self) {
         // A file left behind is harmless: only the lock on it means anything.
         let _ = fs::remove_file(&self.path);

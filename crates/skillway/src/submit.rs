@@ -51,8 +51,7 @@ impl Runtime {
     /// Plans the request and sets it going. A request that cannot be planned is still a run, which ends with the reason.
     pub async fn submit(&self, caller: &Caller, submission: Submission) -> Result<Running> {
         let id = new_run_id();
-        let lock =
-            Lock::try_take(&self.0.state, &id)?.ok_or_else(|| Problem::new(Code::Internal, "a run id repeated"))?;
+        let lock = self.try_lock(&id).await?.ok_or_else(|| Problem::new(Code::Internal, "a run id repeated"))?;
         self.submit_as(caller, submission, id, lock).await
     }
 

@@ -31,6 +31,7 @@ mod runs;
 mod serve;
 pub(crate) mod session;
 mod setup;
+mod store;
 pub(crate) mod terminal;
 mod test;
 mod trace;
@@ -121,6 +122,9 @@ enum Command {
     Erase(erase::Erase),
     /// Remove what is past its retention now
     Prune,
+    /// Move the state from SQLite into PostgreSQL
+    #[command(subcommand)]
+    Store(store::Store),
     /// Start a skill, or write the example library
     New(new::New),
     /// Check skills for mistakes, vague descriptions and look-alikes
@@ -184,6 +188,7 @@ impl Command {
             Self::Trace(run) => trace::show(session, &run.id).await,
             Self::Replay(replay) => replay.run(session).await,
             Self::Erase(erase) => erase.run(session).await,
+            Self::Store(store) => store.run(session).await,
             Self::Prune => erase::prune(session).await,
             Self::Setup(setup) => setup.run(session).await,
             Self::Hook(hook) => Ok(hook.run(session)),

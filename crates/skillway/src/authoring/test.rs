@@ -43,7 +43,7 @@ impl Runtime {
     /// Runs the cases of the skills with these names, ids or paths; with none, those of the whole library.
     pub async fn test(&self, caller: &Caller, names: &[String], options: TestOptions) -> Result<TestReport> {
         let selection = self.select(caller, names).await?;
-        let stored = if Store::file(&self.0.state).exists() { self.store().await?.grants().await? } else { Vec::new() };
+        let stored = if self.has_store() { self.store().await?.grants().await? } else { Vec::new() };
         // A test takes nothing from a key's quota.
         let caller = Caller { key: None, ..caller.clone() };
         let tester = Tester { runtime: selection.runtime.clone(), caller, options, grants: stored };

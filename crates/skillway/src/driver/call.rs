@@ -207,7 +207,7 @@ impl CallContext {
         let call = admitted.call();
         let time_left = || Timestamp::now().duration_until(call.deadline).try_into().unwrap_or_default();
         let queued = Instant::now();
-        let turn = tokio::time::timeout(time_left(), self.runtime.0.pools.enter(&call.skill, &self.runtime.0.state));
+        let turn = tokio::time::timeout(time_left(), self.runtime.0.pools.enter(&call.skill, &self.runtime));
         let _turn = (self.stop.run_until_cancelled(turn).await.ok_or_else(cancelled)?).map_err(|_| {
             Problem::new(Code::Timeout, format!("the request ran out of time in the queue for `{}`", call.skill.name()))
         })??;

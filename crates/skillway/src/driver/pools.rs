@@ -1,7 +1,6 @@
 //! Bounds how many calls run at once: by pool within a process, and by skill across processes.
 
 use std::collections::HashMap;
-use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -10,8 +9,8 @@ use skillway_skill::contract::Pool;
 use skillway_skill::{Code, Problem, Result};
 use tokio::sync::{AcquireError, OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
-use crate::config;
 use crate::state::Lock;
+use crate::{Runtime, config};
 
 const IO_CALLS: usize = 64;
 const SLOT_POLL: Duration = Duration::from_millis(10);
@@ -39,12 +38,12 @@ impl Pools {
         }
     }
 
-    pub(super) async fn enter(&self, skill: &Pinned, state: &Path) -> Result<Turn<'_>> {
+    pub(super) async fn enter(&self, skill: &Pinned, runtime: &Runtime) -> Result<Turn<'_>> {
         // The skill's own limit comes first, so that its queue does not fill the pool.
         let slot = match skill.max_concurrency() {
             Some(slots) => {
                 let place = self.queue(skill, slots.max(1)).acquire_owned().await.map_err(closed)?;
-                Some((take_slot(skill, slots.max(1), state).await?, place))
+                Some((take_slot(skill, slots.max(1), runtime).await?, place))
             }
             None => None,
         };
@@ -64,11 +63,11 @@ fn closed(error: AcquireError) -> Problem {
     Problem::new(Code::Internal, error.to_string())
 }
 
-async fn take_slot(skill: &Pinned, slots: u32, state: &Path) -> Result<Lock> {
+async fn take_slot(skill: &Pinned, slots: u32, runtime: &Runtime) -> Result<Lock> {
     let name = skillway_engine::fingerprint(skill.skill.id.as_str().into());
     loop {
         for slot in 0..slots {
-            if let Some(lock) = Lock::try_take(state, &format!("{name}.{slot}"))? {
+            if let Some(lock) = runtime.try_lock(&format!("{name}.{slot}")).await? {
                 return Ok(lock);
             }
         }

@@ -69,7 +69,7 @@ impl Runtime {
     pub(super) async fn release_turn(&self) -> Result<Turn<'_>> {
         let store = self.store().await?;
         loop {
-            if let Some(lock) = Lock::try_take(&self.0.state, "releases")? {
+            if let Some(lock) = self.try_lock("releases").await? {
                 return Ok(Turn { store, runtime: self, _lock: lock });
             }
             tokio::time::sleep(Duration::from_millis(10)).await;
