@@ -11,7 +11,7 @@ use crate::pool::{Pool, Session};
 use crate::{Store, failed};
 
 /// How soon a lost connection is noticed, and its locks are taken again.
-const HEARTBEAT: Duration = Duration::from_millis(250);
+const HEARTBEAT: Duration = Duration::from_millis(500);
 /// These statements wait for nothing, so a longer silence means that the connection is dead.
 const PATIENCE: Duration = Duration::from_secs(3);
 const CALLS_A_STATEMENT: usize = 500;
@@ -80,7 +80,7 @@ impl Keeper {
             let mut batch = Vec::new();
             tokio::select! {
                 count = requests.recv_many(&mut batch, usize::MAX) => if count == 0 { return },
-                () = tokio::time::sleep(HEARTBEAT), if !self.held.is_empty() => {}
+                () = tokio::time::sleep(HEARTBEAT), if self.session.is_some() || !self.held.is_empty() => {}
             }
             let (mut released, mut claimants) = (Vec::new(), Vec::new());
             batch.into_iter().for_each(|request| self.sort(request, &mut released, &mut claimants));
@@ -88,7 +88,7 @@ impl Keeper {
             let began = tokio::time::Instant::now();
             let mut outcome = self.settle(&released).await;
             // A connection from before a restart fails at once, and says nothing about the server as it is now.
-            if outcome.is_err() && was_connected && began.elapsed() < HEARTBEAT {
+            if outcome.is_err() && was_connected && began.elapsed() < PATIENCE / 3 {
                 outcome = self.settle(&[]).await;
             }
             if outcome.is_err() {

@@ -21,6 +21,8 @@ mod models;
 mod observe;
 mod permissions;
 mod plans;
+#[cfg(feature = "cluster")]
+mod postgres;
 mod releases;
 mod report;
 mod routing;
