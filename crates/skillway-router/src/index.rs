@@ -21,7 +21,7 @@ use crate::document::FIELDS;
 use crate::{RouterOptions, hash};
 
 /// Raise it when what a segment holds for a given file changes.
-const FORMAT: u32 = 3;
+const FORMAT: u32 = 4;
 /// A manifest this long is as much work to read as one skill's folder.
 const BYTES_PER_SKILL: u64 = 4096;
 
@@ -120,7 +120,7 @@ impl Index {
         let known = previous.map_or(&[][..], |previous| &previous.segments);
         let shelf = Shelf { folder: folder.clone(), observer: &options.observer, hurry: options.hurry, known };
         let work = |file: usize| match options.sources[files[file].source] {
-            Source::Folder(_) => 1,
+            Source::Folder(_) | Source::Released(_) => 1,
             Source::Manifest(_) => {
                 1 + files[file].path.metadata().map_or(0, |file| file.len() / BYTES_PER_SKILL) as usize
             }

@@ -37,7 +37,7 @@ pub use scan::{PACKED_COMMON, SNAPSHOTS, Scan, scan};
 pub use schema::{Field, Schema, Violation};
 pub use sidecar_schema::sidecar_schema;
 pub use skill::Skill;
-pub use source::{Location, SkillFile, Source};
+pub use source::{Listed, Location, RELEASED, SkillFile, Source, released_id, released_name};
 pub use template::{Condition, Scope, Template, TemplateTree};
 pub use text::{decode_text, read_text};
 pub use yaml::read_yaml;

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 
 use crate::load::{CODEX_POLICY, SIDECARS, flattened_link};
-use crate::source::is_skill_file;
+use crate::source::{Listed, is_skill_file};
 use crate::{Code, FileProblem, Problem, SkillFile, Source};
 
 const DEEPEST: u32 = 64;
@@ -65,6 +65,7 @@ pub fn scan(sources: &[Source]) -> Scan {
                 Ok(())
             }
             Source::Manifest(_) => scanner.manifest(position, real),
+            Source::Released(_) => scanner.releases(position, &real),
         });
         if let Err(error) = scanned {
             scanner.scan.problems.push(unreadable(source.path(), error));
@@ -90,7 +91,18 @@ impl Scanner {
             scan(&[Source::Folder(folder.to_owned())]).files.iter().for_each(|file| file.stamp.hash(&mut hasher));
         }
         if self.roots.insert(path.clone()) {
-            self.scan.files.push(SkillFile { source, path, stamp: hasher.finish(), depth: 0 });
+            self.scan.files.push(SkillFile { source, path, stamp: hasher.finish(), depth: 0, release: None });
+        }
+        Ok(())
+    }
+
+    /// Each release is a file of its own, so that a change to one has no other read again.
+    fn releases(&mut self, source: usize, list: &Path) -> std::io::Result<()> {
+        for listed in serde_json::Deserializer::from_slice(&fs::read(list)?).into_iter() {
+            let (Listed { name, path }, mut hasher) = (listed?, DefaultHasher::new());
+            name.hash(&mut hasher);
+            let path = list.with_file_name(path);
+            self.scan.files.push(SkillFile { source, path, stamp: hasher.finish(), depth: 0, release: Some(name) });
         }
         Ok(())
     }
@@ -218,7 +230,7 @@ impl Walk<'_> {
             if *is_link && let Ok(target) = path.canonicalize() {
                 found.linked_files.push((path.clone(), target));
             }
-            found.files.push(SkillFile { source: self.source, path, stamp: hasher.finish(), depth });
+            found.files.push(SkillFile { source: self.source, path, stamp: hasher.finish(), depth, release: None });
         } else if generated && depth > 0 {
             return Ok(Vec::new());
         }

@@ -8,7 +8,7 @@ use crate::{Contract, Location, Object};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Skill {
-    /// Unique and stable on this machine: the skill's absolute folder, or `MANIFEST#NAME`.
+    /// Unique and stable: the skill's absolute folder, `MANIFEST#NAME` or, on every machine, `@released#NAME`.
     pub id: String,
     /// As the author wrote it. Names repeat, and never become file paths.
     pub name: String,

@@ -13,6 +13,30 @@ pub enum Source {
     Folder(PathBuf),
     /// A `.json`, `.jsonl` or `.yaml` file of entries. The path is absolute.
     Manifest(PathBuf),
+    /// The list of current releases that Skillway keeps: a [`Listed`] on each line. No argument parses to this, so no
+    /// other skill can have a release's id.
+    Released(PathBuf),
+}
+
+/// The name of the source that stands for the published skills.
+pub const RELEASED: &str = "@released";
+
+/// The same for every version and on every machine, so that grants, scopes and feedback hold for them all.
+pub fn released_id(name: &str) -> String {
+    format!("{RELEASED}#{name}")
+}
+
+/// The name in a [`released_id`].
+pub fn released_name(id: &str) -> Option<&str> {
+    id.strip_prefix(RELEASED)?.strip_prefix('#')
+}
+
+/// A line of a [`Source::Released`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Listed {
+    pub name: String,
+    /// Its `SKILL.md`, from the list's folder. What is at a path never changes.
+    pub path: PathBuf,
 }
 
 /// A file that holds skills, found without reading it.
@@ -26,6 +50,8 @@ pub struct SkillFile {
     pub stamp: u64,
     /// How many folders lie between the top of its library and this file.
     pub depth: u32,
+    /// Its name, if it is a release.
+    pub release: Option<String>,
 }
 
 /// Enough to load one skill again without reading the rest of its library.
@@ -61,7 +87,15 @@ impl Source {
 
     pub fn path(&self) -> &Path {
         match self {
-            Self::Folder(path) | Self::Manifest(path) => path,
+            Self::Folder(path) | Self::Manifest(path) | Self::Released(path) => path,
+        }
+    }
+
+    /// As `--skills` would name it from any folder.
+    pub fn name(&self) -> String {
+        match self {
+            Self::Released(_) => RELEASED.to_owned(),
+            _ => self.path().to_string_lossy().into_owned(),
         }
     }
 }

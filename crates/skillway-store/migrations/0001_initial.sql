@@ -206,3 +206,21 @@ CREATE TABLE totals (
     shard BIGINT NOT NULL,
     PRIMARY KEY (subject, measure, label, shard)
 );
+
+-- Each moves whenever its subject changes, so that one small query tells a node whether its copies are current.
+CREATE TABLE marks (
+    subject TEXT PRIMARY KEY,
+    mark BIGINT NOT NULL
+);
+
+-- What a server remembers of its clients for a while, such as sessions. An `id` that is a secret is stored as a hash.
+CREATE TABLE tickets (
+    kind TEXT NOT NULL,
+    id TEXT NOT NULL,
+    owner TEXT NOT NULL,
+    body TEXT NOT NULL,
+    expires_at BIGINT NOT NULL,
+    PRIMARY KEY (kind, id)
+);
+CREATE INDEX tickets_by_owner ON tickets (kind, owner, expires_at);
+CREATE INDEX tickets_by_expiry ON tickets (expires_at);

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use skillway_skill::Result;
 
+use crate::marks::{FEEDBACK, advance};
 use crate::{Store, failed, time};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -37,22 +38,24 @@ impl Store {
 
     /// Gives it the next id, whatever it had.
     pub async fn add_feedback(&self, feedback: Feedback) -> Result<Feedback> {
-        // Of writers that choose the same id, one gets it and the others choose again.
-        loop {
-            let insert = sqlx::query_scalar(
-                "INSERT INTO feedback (id, at, caller, request, skill, skill_id)
-                 VALUES ((SELECT COALESCE(MAX(id), 0) + 1 FROM feedback), $1, $2, $3, $4, $5)
-                 ON CONFLICT DO NOTHING RETURNING id",
-            );
-            let insert = insert.bind(feedback.at.as_microsecond()).bind(&feedback.caller).bind(&feedback.request);
-            let insert = insert.bind(&feedback.skill).bind(&feedback.skill_id);
-            if let Some(id) = insert.fetch_optional(&self.main).await.map_err(failed)? {
-                return Ok(Feedback { id, ..feedback });
-            }
-        }
+        let mut transaction = self.main.begin().await.map_err(failed)?;
+        // Writers queue for the mark's row, so no two choose the same id.
+        advance(&mut transaction, FEEDBACK).await?;
+        let insert = sqlx::query_scalar(
+            "INSERT INTO feedback (id, at, caller, request, skill, skill_id)
+             VALUES ((SELECT COALESCE(MAX(id), 0) + 1 FROM feedback), $1, $2, $3, $4, $5) RETURNING id",
+        );
+        let insert = insert.bind(feedback.at.as_microsecond()).bind(&feedback.caller).bind(&feedback.request);
+        let insert = insert.bind(&feedback.skill).bind(&feedback.skill_id);
+        let id = insert.fetch_one(&mut *transaction).await.map_err(failed)?;
+        transaction.commit().await.map_err(failed)?;
+        Ok(Feedback { id, ..feedback })
     }
 
     pub async fn remove_feedback(&self, id: i64) -> Result<()> {
-        sqlx::query("DELETE FROM feedback WHERE id = $1").bind(id).execute(&self.main).await.map(drop).map_err(failed)
+        let mut transaction = self.main.begin().await.map_err(failed)?;
+        advance(&mut transaction, FEEDBACK).await?;
+        sqlx::query("DELETE FROM feedback WHERE id = $1").bind(id).execute(&mut *transaction).await.map_err(failed)?;
+        transaction.commit().await.map_err(failed)
     }
 }

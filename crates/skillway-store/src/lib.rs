@@ -13,12 +13,14 @@ mod journal;
 mod keys;
 mod liveness;
 mod locks;
+mod marks;
 mod open_runs;
 mod pool;
 mod releases;
 mod retention;
 mod search;
 mod tallies;
+mod tickets;
 mod totals;
 mod transfer;
 mod usage;
@@ -32,10 +34,12 @@ use jiff::Timestamp;
 pub use journal::{Append, Durability, RunSummary};
 pub use locks::SharedLock;
 use pool::Pool;
+pub use marks::{Marks, ReleaseStamp};
 pub use releases::{Pin, ReleaseEvent};
 pub use search::RunFilter;
 use skillway_skill::{Code, Problem, Result};
 pub use tallies::{CallTally, DirectCall, DurationBand, Release, RequestSample};
+pub use tickets::Ticket;
 pub use totals::Total;
 
 /// Cheap to clone.

@@ -35,6 +35,7 @@ impl Pin {
 }
 
 async fn log(connection: &mut crate::pool::Session, event: &ReleaseEvent) -> Result<()> {
+    crate::marks::advance(connection, crate::marks::RELEASES).await?;
     let insert = sqlx::query("INSERT INTO release_log (name, at, body) VALUES ($1, $2, $3)");
     insert
         .bind(&event.name)

@@ -95,7 +95,7 @@ impl Config {
         for server in self.mcp_servers.values_mut() {
             server.cwd = Some(anchored(&server.cwd.take().unwrap_or_default()));
         }
-        for grant in &mut self.grants {
+        for grant in self.grants.iter_mut().filter(|grant| skillway_skill::released_name(&grant.id).is_none()) {
             let path = anchored(grant.id.as_ref());
             grant.id = path.canonicalize().unwrap_or(path).to_string_lossy().into_owned();
         }

@@ -8,7 +8,6 @@ use skillway_skill::{Code, Problem, Result};
 use skillway_store::{Feedback, RunFilter};
 
 use crate::Runtime;
-use crate::retention::remove_folder;
 use crate::state::Lock;
 
 const RUNS_A_BATCH: usize = 500;
@@ -66,10 +65,7 @@ impl Runtime {
             store.remove_feedback(lesson.id).await?;
         }
         if !taught.is_empty() {
-            // The routing index holds the lessons' words, and `texts` their vectors. Both are built again.
-            let routing = self.0.state.join("routing");
-            self.blocking(move |_| ["index", "texts"].iter().try_for_each(|name| remove_folder(&routing.join(name))))
-                .await?;
+            self.erase_lesson_traces().await?;
         }
         for (name, task) in tasks.iter().filter(|_| owner.is_none()) {
             store.forget_results(name, task.as_deref()).await?;

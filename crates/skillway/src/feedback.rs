@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 use skillway_engine::Caller;
 use skillway_router::{Lesson, Router};
 use skillway_skill::{Code, Problem, Result};
@@ -27,11 +28,32 @@ pub enum Subject {
 #[derive(Default)]
 pub(crate) struct Lessons(Mutex<Option<Taught>>);
 
+impl Lessons {
+    /// Has the next request read the feedback again.
+    pub async fn outdate(&self) {
+        self.0.lock().await.iter_mut().for_each(|taught| taught.checked = None);
+    }
+}
+
+/// What routing needs of a [`Feedback`].
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Learned {
+    request: String,
+    skill: Option<String>,
+    skill_id: Option<String>,
+}
+
+impl From<Feedback> for Learned {
+    fn from(Feedback { request, skill, skill_id, .. }: Feedback) -> Self {
+        Self { request, skill, skill_id }
+    }
+}
+
 struct Taught {
     library: Router,
-    feedback: Vec<Feedback>,
+    feedback: Vec<Learned>,
     router: Router,
-    checked: Instant,
+    checked: Option<Instant>,
 }
 
 impl Runtime {
@@ -63,7 +85,7 @@ impl Runtime {
         let (skill, skill_id) = skill.map(|skill| (skill.name, skill.id)).unzip();
         let (at, caller, request) = (Timestamp::now(), caller.name().to_owned(), request.trim().to_owned());
         let added = self.store().await?.add_feedback(Feedback { id: 0, at, caller, request, skill, skill_id }).await?;
-        self.0.lessons.0.lock().await.take();
+        self.take_up_feedback().await;
         Ok(added)
     }
 
@@ -91,7 +113,7 @@ impl Runtime {
         let which = id.map_or("to undo".to_owned(), |id| format!("with the id {id}"));
         let found = found.ok_or_else(|| Problem::new(Code::NotFound, format!("there is no feedback {which}")))?;
         self.store().await?.remove_feedback(found.id).await?;
-        self.0.lessons.0.lock().await.take();
+        self.take_up_feedback().await;
         Ok(found)
     }
 
@@ -100,7 +122,7 @@ impl Runtime {
         let library = self.router().await?;
         let mut taught = self.0.lessons.0.lock().await;
         let known = taught.as_ref().filter(|taught| taught.library.is(&library));
-        if let Some(known) = known.filter(|known| known.checked.elapsed() < RECHECK) {
+        if let Some(known) = known.filter(|known| known.checked.is_some_and(|at| at.elapsed() < RECHECK)) {
             return Ok(known.router.clone());
         }
         let feedback = self.stored_feedback().await.unwrap_or_else(|problem| {
@@ -117,20 +139,32 @@ impl Runtime {
                 self.blocking(move |_| library.with_lessons(lessons(&library, feedback))).await?
             }
         };
-        Ok(taught.insert(Taught { library, feedback, router, checked: Instant::now() }).router.clone())
+        Ok(taught.insert(Taught { library, feedback, router, checked: Some(Instant::now()) }).router.clone())
     }
 
-    /// Routing alone never creates the database.
-    async fn stored_feedback(&self) -> Result<Vec<Feedback>> {
-        if self.has_store() { self.store().await?.feedback().await } else { Ok(Vec::new()) }
+    async fn take_up_feedback(&self) {
+        // The change is stored, so a failure here only delays it until the next look at the store.
+        let _ = self.catch_up().await;
+        self.0.lessons.outdate().await;
+    }
+
+    /// Routing alone never creates the database, and never asks a shared one.
+    async fn stored_feedback(&self) -> Result<Vec<Learned>> {
+        if self.shares_store() {
+            self.copied_lessons()
+        } else if self.has_store() {
+            Ok(self.store().await?.feedback().await?.into_iter().map(Learned::from).collect())
+        } else {
+            Ok(Vec::new())
+        }
     }
 }
 
 /// Feedback belongs to a skill's id. When the library has no such id, as after a move or a release, the name carries it.
-fn lessons(library: &Router, feedback: Vec<Feedback>) -> Vec<Lesson> {
+fn lessons(library: &Router, feedback: Vec<Learned>) -> Vec<Lesson> {
     let taught: HashSet<&str> = feedback.iter().filter_map(|one| one.skill_id.as_deref()).collect();
     let present: HashSet<&str> = library.entries().map(|entry| entry.id()).filter(|id| taught.contains(id)).collect();
-    let lesson = |one: Feedback| Lesson {
+    let lesson = |one: Learned| Lesson {
         request: one.request,
         skill: one.skill_id.filter(|id| present.contains(id.as_str())).or(one.skill),
     };

@@ -36,8 +36,18 @@ impl Runtime {
 
     /// The key with this secret. Counts one request against its rate.
     pub async fn authenticate(&self, secret: &str) -> Result<Key> {
+        self.let_in(self.store().await?.key_with_hash(&hash(secret), Timestamp::now()).await?).await
+    }
+
+    /// The key with this id, revoked or not.
+    pub async fn key(&self, id: &str) -> Result<Option<Key>> {
+        self.store().await?.key(id, Timestamp::now()).await
+    }
+
+    /// As [`Self::authenticate`], for a key that was read a moment ago on the strength of a session.
+    pub async fn let_in(&self, key: Option<Key>) -> Result<Key> {
         let (store, now) = (self.store().await?, Timestamp::now());
-        let key = (store.key_with_hash(&hash(secret), now).await?.filter(|key| key.revoked_at.is_none()))
+        let key = (key.filter(|key| key.revoked_at.is_none()))
             .ok_or_else(|| Problem::new(Code::Unauthenticated, "the key is unknown or has been revoked"))?;
         match key.terms.rate.zip(store.take_rate(&key, now).await?) {
             Some((rate, wait)) => {

@@ -30,6 +30,8 @@ pub(crate) struct Search {
     working_folder: PathBuf,
     host: Option<Host>,
     pub shelf: Shelf,
+    /// There may be releases that this state folder has not heard of yet.
+    shares_store: bool,
 }
 
 impl Search {
@@ -37,7 +39,8 @@ impl Search {
         if self.named.is_empty() {
             let usual =
                 skillway_skill::default_sources(&self.working_folder, std::env::home_dir().as_deref(), self.host);
-            return Ok(usual.into_iter().chain(self.shelf.existing_source()).collect());
+            let released = if self.shares_store { Some(self.shelf.source()?) } else { self.shelf.existing_source() };
+            return Ok(usual.into_iter().chain(released).collect());
         }
         let source = |name: &String| {
             if name == RELEASED { self.shelf.source() } else { Source::parse(self.working_folder.join(name)) }
@@ -77,8 +80,13 @@ impl Library {
             given if given.is_empty() => config.skills.clone(),
             given => given.clone(),
         };
-        let search =
-            Search { named, working_folder: working_folder.to_owned(), host: options.host, shelf: Shelf::new(state) };
+        let search = Search {
+            named,
+            working_folder: working_folder.to_owned(),
+            host: options.host,
+            shelf: Shelf::new(state),
+            shares_store: config.store.is_shared(),
+        };
         Ok(Self { sources: search.sources()?, search, router: LiveRouter::default(), recent: Mutex::default() })
     }
 
@@ -86,7 +94,7 @@ impl Library {
     pub fn source_names(&self) -> Vec<String> {
         let router = self.router.get();
         let sources = router.as_ref().map_or(&self.sources, |router| &router.options().sources);
-        sources.iter().map(|source| source.path().to_string_lossy().into_owned()).collect()
+        sources.iter().map(Source::name).collect()
     }
 }
 

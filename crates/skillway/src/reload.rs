@@ -91,9 +91,11 @@ impl Runtime {
 
     async fn last_look(&self) -> Result<&Mutex<Look>> {
         let open = || async {
+            Box::pin(self.catch_up_if_able()).await?;
             let router = self.open_router().await?;
             if self.0.options.long_running {
                 tokio::spawn(keep_looking(Arc::downgrade(&self.0)));
+                self.keep_copies_current();
             }
             Ok(Mutex::new(Look { router, at: Instant::now(), cost: Duration::ZERO }))
         };

@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 use skillway_engine::{Caller, Key, Status};
-use skillway_skill::{Duration, Result, Skill};
+use skillway_skill::{Duration, RELEASED, Result, Skill};
 
 use crate::Runtime;
 
@@ -44,7 +44,7 @@ impl Default for ServeLimits {
     }
 }
 
-/// Stands for a skill's id, which is a path on this machine, before callers on other machines.
+/// Stands for a skill's id, which may be a path on this machine, before callers on other machines.
 pub fn public_id(id: &str) -> String {
     format!("{PUBLIC_ID}{}", &skillway_engine::fingerprint(id.into())[..16])
 }
@@ -79,7 +79,7 @@ impl Runtime {
     /// The folders of skills and of state, which callers on other machines need not know.
     pub fn private_folders(&self) -> Vec<String> {
         let state = self.0.state.to_string_lossy().into_owned();
-        self.0.library.source_names().into_iter().chain([state]).collect()
+        self.0.library.source_names().into_iter().filter(|source| source != RELEASED).chain([state]).collect()
     }
 
     /// Keys' runs that neither ended nor wait for a person. Some process drives each, or was killed while it did.

@@ -72,9 +72,11 @@ impl Runtime {
     /// Those from `trust`, then those in the config.
     pub async fn grants(&self) -> Result<Vec<GrantStatus>> {
         let stored = self.store().await?.grants().await?;
+        self.catch_up_if_able().await?;
         self.blocking(move |runtime| {
             let status = |grant: Grant| {
-                let digest = grant.location.as_ref().and_then(|at| skillway_skill::load_at(at).ok()?.digest().ok());
+                let here = grant.location.as_ref().map(|at| runtime.0.library.search.shelf.here(&grant.id, at));
+                let digest = here.and_then(|at| skillway_skill::load_at(&at).ok()?.digest().ok());
                 GrantStatus { valid: grant.covers(digest.as_deref()), grant }
             };
             Ok(stored.into_iter().chain(runtime.0.config.grants()).map(status).collect())

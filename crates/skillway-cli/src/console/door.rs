@@ -12,7 +12,7 @@ use axum::response::{IntoResponse, Redirect, Response};
 use skillway::{Caller, Code, Problem, Result, Role};
 
 use super::session::{self, Session, Sessions};
-use super::{HOME, layout};
+use super::{ASSETS, HOME, layout};
 use crate::http::extract::invalid;
 use crate::http::reply::{self, Answer, Refusal};
 use crate::http::{Server, gate};
@@ -134,21 +134,25 @@ pub async fn surround(
 ) -> Response {
     let name = cookie_name(request.headers());
     let cookies = request.headers().get_all(header::COOKIE).iter().flat_map(HeaderValue::to_str);
-    let session = (cookies.flat_map(|line| line.split(';')))
-        .find_map(|cookie| sessions.find(cookie.trim().strip_prefix(&name)?.strip_prefix('=')?));
+    let cookie = (cookies.flat_map(|line| line.split(';')))
+        .find_map(|cookie| Some(cookie.trim().strip_prefix(&name)?.strip_prefix('=')?.to_owned()));
+    let found = match cookie.filter(|_| !ASSETS.contains(&request.uri().path())) {
+        Some(id) => sessions.find(&id).await,
+        None => Ok(None),
+    };
+    let session = found.clone().ok().flatten();
     if let Some(session) = &session {
         request.extensions_mut().insert(Arc::clone(session));
     }
     let is_reading = request.method().is_safe();
     let place = request.uri().path_and_query().filter(|_| is_reading).map_or(HOME, |at| at.as_str()).to_owned();
-    let mut response = if is_reading || is_from_here(request.headers()) {
-        next.run(request).await
-    } else {
-        Refusal::from(cross_site()).into_response()
+    let mut response = match found {
+        Err(problem) => Refusal::from(problem).into_response(),
+        Ok(_) if is_reading || is_from_here(request.headers()) => next.run(request).await,
+        Ok(_) => Refusal::from(cross_site()).into_response(),
     };
     if let Some(problem) = reply::take_refusal(&server, &mut response) {
         let page = if problem.is(Code::Unauthenticated) {
-            session.iter().for_each(|session| sessions.end(session));
             layout::sign_in(&place, &problem.message)
         } else {
             layout::refusal(session.as_deref(), &problem)
@@ -161,8 +165,9 @@ pub async fn surround(
 
 /// The API's own gate, with the session's key.
 pub async fn let_in(State(server): State<Server>, request: Request, next: Next) -> Answer<Response> {
-    let secret = session_of(request.extensions()).map(|session| session.secret.clone());
-    Ok(gate::pass(&server, secret, request, next).await?)
+    let session = session_of(request.extensions());
+    let key = async { server.runtime.let_in(Some(session?.key.clone())).await };
+    Ok(gate::pass(&server, key, request, next).await?)
 }
 
 fn require_token(session: &Session, posted: &Posted) -> Result<()> {
@@ -191,8 +196,8 @@ pub async fn sign_in(
     let (secret, next) = (posted.get("key").trim(), Some(posted.get("next")).filter(is_page).unwrap_or(HOME));
     match server.runtime.authenticate(secret).await {
         Ok(key) => {
-            let session = sessions.begin(key, secret.to_owned());
-            Ok((set_cookie(&headers, &session.id, session::LIFE.as_secs()), Redirect::to(next)).into_response())
+            let id = sessions.begin(&key).await?;
+            Ok((set_cookie(&headers, &id, session::LIFE.as_secs()), Redirect::to(next)).into_response())
         }
         Err(problem) if problem.is(Code::Unauthenticated) => {
             Ok((StatusCode::UNAUTHORIZED, layout::sign_in(next, &problem.message)).into_response())
@@ -209,6 +214,6 @@ pub async fn sign_out(
     posted: Posted,
 ) -> Answer<Response> {
     require_token(&visit.session, &posted)?;
-    sessions.end(&visit.session);
+    sessions.end(&visit.session).await?;
     Ok((set_cookie(&headers, "", 0), Redirect::to(HOME)).into_response())
 }

@@ -25,6 +25,8 @@ use crate::http::reply::Refusal;
 use crate::report_page;
 
 const HOME: &str = "/console";
+/// These need no session, and so load while the store is away.
+const ASSETS: [&str; 3] = ["/console/console.css", "/console/console.js", "/console/icon.svg"];
 const STYLE: &str = include_str!("assets/console.css");
 
 pub fn routes(server: &Server) -> Router<Server> {
@@ -59,7 +61,7 @@ pub fn routes(server: &Server) -> Router<Server> {
         .route("/console/icon.svg", get(async || asset("image/svg+xml", include_str!("assets/icon.svg"))))
         .method_not_allowed_fallback(absent)
         .route_layer(middleware::from_fn_with_state(server.clone(), door::surround))
-        .route_layer(Extension(Sessions::default()))
+        .route_layer(Extension(Sessions::new(&server.runtime)))
 }
 
 fn asset(kind: &'static str, text: impl IntoResponse) -> impl IntoResponse {

@@ -1,75 +1,92 @@
-//! Who is signed in. A browser sends its cookies to every port of a host, so the cookie names a session in this
-//! process and never holds the key.
+//! Who is signed in. A browser sends its cookies to every port of a host, so the cookie names a session in the store
+//! and never holds the key.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use jiff::Timestamp;
-use skillway::{Envelope, Key};
+use skillway::{Envelope, Key, Result, Runtime, Tickets};
 use tokio::task::JoinHandle;
 use uuid::Uuid;
 
 pub const LIFE: Duration = Duration::from_secs(12 * 3600);
-const MOST_PER_KEY: usize = 32;
-const MOST_UNSEEN_RESULTS: usize = 8;
+const MOST_PER_KEY: u32 = 32;
+const MOST_UNSEEN_PER_KEY: usize = 32;
 
 pub struct Session {
-    pub id: String,
+    id: String,
     /// Every form carries it, and no other site can read it.
     pub token: String,
-    /// Checked again on every request.
-    pub secret: String,
+    /// As it was when this request came.
     pub key: Key,
-    ends_at: Timestamp,
-    /// A sensitive output is given once and never recorded, so it waits here for the run's page.
-    unseen: Mutex<VecDeque<(String, JoinHandle<Envelope>)>>,
+    unseen: UnseenByKey,
+}
+
+/// A sensitive output is given once and never recorded, so it waits in this process for the run's page.
+struct Unseen {
+    session: String,
+    run: String,
+    result: JoinHandle<Envelope>,
 }
 
 #[derive(Clone, Default)]
-pub struct Sessions(Arc<Mutex<HashMap<String, Arc<Session>>>>);
+struct UnseenByKey(Arc<Mutex<HashMap<String, VecDeque<Unseen>>>>);
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+impl UnseenByKey {
+    fn lock(&self) -> MutexGuard<'_, HashMap<String, VecDeque<Unseen>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
-fn random() -> String {
-    format!("{}{}", Uuid::new_v4().simple(), Uuid::new_v4().simple())
+#[derive(Clone)]
+pub struct Sessions {
+    runtime: Runtime,
+    tickets: Tickets,
+    unseen: UnseenByKey,
 }
 
 impl Sessions {
-    pub fn begin(&self, key: Key, secret: String) -> Arc<Session> {
-        let (mut all, now) = (lock(&self.0), Timestamp::now());
-        all.retain(|_, session| session.ends_at > now);
-        let own: Vec<_> = all.values().filter(|session| session.key.id == key.id).cloned().collect();
-        if let Some(oldest) = own.iter().min_by_key(|session| session.ends_at).filter(|_| own.len() >= MOST_PER_KEY) {
-            all.remove(&oldest.id);
+    pub fn new(runtime: &Runtime) -> Self {
+        Self { runtime: runtime.clone(), tickets: runtime.tickets("console", LIFE), unseen: UnseenByKey::default() }
+    }
+
+    /// Gives the session's id.
+    pub async fn begin(&self, key: &Key) -> Result<String> {
+        let id = format!("{}{}", Uuid::new_v4().simple(), Uuid::new_v4().simple());
+        self.tickets.issue(&id, &key.id, "").await?;
+        self.tickets.trim(&key.id, MOST_PER_KEY).await?;
+        Ok(id)
+    }
+
+    /// It is for the gate to refuse a key that has been revoked since.
+    pub async fn find(&self, id: &str) -> Result<Option<Arc<Session>>> {
+        let Some(ticket) = self.tickets.find(id).await? else { return Ok(None) };
+        let session = |key| {
+            Arc::new(Session { id: id.to_owned(), token: self.tickets.token(id), key, unseen: self.unseen.clone() })
+        };
+        Ok(self.runtime.key(&ticket.owner).await?.map(session))
+    }
+
+    pub async fn end(&self, session: &Session) -> Result<()> {
+        if let Some(unseen) = self.unseen.lock().get_mut(&session.key.id) {
+            unseen.retain(|unseen| unseen.session != session.id);
         }
-        let (id, token, unseen) = (random(), random(), Mutex::default());
-        let session = Arc::new(Session { id, token, secret, key, ends_at: now + LIFE, unseen });
-        all.insert(session.id.clone(), Arc::clone(&session));
-        session
-    }
-
-    pub fn find(&self, id: &str) -> Option<Arc<Session>> {
-        lock(&self.0).get(id).filter(|session| session.ends_at > Timestamp::now()).cloned()
-    }
-
-    pub fn end(&self, session: &Session) {
-        lock(&self.0).remove(&session.id);
+        self.tickets.end(&session.id).await
     }
 }
 
 impl Session {
     pub fn keep_result(&self, run: &str, result: JoinHandle<Envelope>) {
-        let mut unseen = lock(&self.unseen);
-        unseen.push_front((run.to_owned(), result));
-        unseen.truncate(MOST_UNSEEN_RESULTS);
+        let mut all = self.unseen.lock();
+        let unseen = all.entry(self.key.id.clone()).or_default();
+        unseen.push_front(Unseen { session: self.id.clone(), run: run.to_owned(), result });
+        unseen.truncate(MOST_UNSEEN_PER_KEY);
     }
 
     pub fn take_result(&self, run: &str) -> Option<JoinHandle<Envelope>> {
-        let mut unseen = lock(&self.unseen);
-        let at = unseen.iter().position(|(id, _)| id == run)?;
-        unseen.remove(at).map(|(_, result)| result)
+        let mut all = self.unseen.lock();
+        let unseen = all.get_mut(&self.key.id)?;
+        let at = unseen.iter().position(|unseen| unseen.session == self.id && unseen.run == run)?;
+        unseen.remove(at).map(|unseen| unseen.result)
     }
 }

@@ -18,19 +18,25 @@ use super::reply::Refusal;
 const LINGER: Duration = Duration::from_secs(1);
 
 pub async fn let_in(State(server): State<Server>, request: Request, next: Next) -> Response {
-    match pass(&server, secret(request.headers()).map(str::to_owned), request, next).await {
+    let secret = secret(request.headers()).map(str::to_owned);
+    match pass(&server, async { server.runtime.authenticate(&secret?).await }, request, next).await {
         Ok(response) => super::reply::finish(&server, response),
         Err(problem) => super::reply::refuse(&server, problem),
     }
 }
 
 /// Handlers find the [`Key`] and its `Caller` among the request's extensions.
-pub async fn pass(server: &Server, secret: Result<String>, request: Request, next: Next) -> Result<Response> {
+pub async fn pass(
+    server: &Server,
+    key: impl Future<Output = Result<Key>>,
+    request: Request,
+    next: Next,
+) -> Result<Response> {
     let (mut head, body) = request.into_parts();
     let mut body = body.into_data_stream();
     let answer = async {
         let slot = server.requests.take()?;
-        let key = server.runtime.authenticate(&secret?).await?;
+        let key = key.await?;
         let bytes = read(server, &mut body).await?;
         let traceparent = head.headers.get("traceparent").and_then(|value| Traceparent::parse(value.to_str().ok()?));
         head.extensions.insert(Caller { traceparent, ..key.caller() });

@@ -52,7 +52,7 @@ impl Server {
         let (server, runs) = (self.clone(), self.runs.clone());
         let publish = Box::new(move |envelope| public::envelope(&server, envelope));
         let frontage = Frontage { publish, take_slot: Box::new(move || runs.take()) };
-        let sessions = Sessions::new(self.limits.max_sessions.get());
+        let sessions = Sessions::new(&self.runtime, self.limits.max_sessions.get());
         let mcp = mcp::http_service(self.runtime.clone(), frontage, &sessions);
         let streams = mcp.config.cancellation_token.clone();
         let mcp = any_service(mcp).layer(middleware::from_fn_with_state(sessions, Sessions::guard));

@@ -7,11 +7,12 @@ use std::time::Duration;
 
 use rmcp::model::{
     CallToolResponse, CallToolResult, ElicitRequest, ElicitRequestParams, ElicitResult, ElicitationAction, ErrorData,
-    InputRequest, InputRequiredResult, InputResponses, SealOptions,
+    InputRequest, InputRequiredResult, InputResponses, RequestStateCodec, SealOptions,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use skillway::{Caller, Code, Decision, Envelope, Problem, Result, Running, Status};
+use uuid::Uuid;
 
 use super::{Context, Server, Side, forms};
 
@@ -85,7 +86,11 @@ impl Server {
     ) -> Result<CallToolResponse> {
         while let Some((asked, form)) = self.question(&envelope, context) {
             if context.protocol_version().is_some_and(|version| !version.has_initialize()) {
-                return self.ask_by_result(caller, &asked, form);
+                return self.ask_by_result(caller, &asked, form).await;
+            }
+            // The reply would be a request of its own, which may never reach the node that waits for it.
+            if self.is_one_of_many() {
+                break;
             }
             let Some(reply) = context.ct.run_until_cancelled(context.peer.create_elicitation(form)).await else {
                 envelope = self.runtime().decide(caller, &asked.trace_id, Decision::Cancel).await?.finish().await;
@@ -114,8 +119,21 @@ impl Server {
         }
     }
 
-    pub(super) fn unseal(&self, caller: &Caller, state: &str) -> Result<Asked, ErrorData> {
-        (self.0.seal.open_json_with(state, caller.name().as_bytes()))
+    /// Nodes that share a store sign with one key, so that any of them takes the answer to another's question.
+    async fn seal(&self) -> Result<&RequestStateCodec> {
+        let make = || async {
+            let mut key = [(); 3].map(|()| Uuid::new_v4().simple().to_string()).concat();
+            if self.is_one_of_many() {
+                key = self.runtime().agree_on("mcp-request-state", &key).await?;
+            }
+            Ok(RequestStateCodec::new_unchecked(key.into_bytes()))
+        };
+        self.0.seal.get_or_try_init(make).await
+    }
+
+    pub(super) async fn unseal(&self, caller: &Caller, state: &str) -> Result<Asked, ErrorData> {
+        let seal = self.seal().await.map_err(|problem| self.refuse(problem))?;
+        (seal.open_json_with(state, caller.name().as_bytes()))
             .map_err(|_| ErrorData::invalid_params("the requestState is not this server's, or has expired", None))
     }
 
@@ -132,9 +150,15 @@ impl Server {
         Some((Asked { trace_id: envelope.trace_id.clone(), fingerprints }, form))
     }
 
-    fn ask_by_result(&self, caller: &Caller, asked: &Asked, form: ElicitRequestParams) -> Result<CallToolResponse> {
+    async fn ask_by_result(
+        &self,
+        caller: &Caller,
+        asked: &Asked,
+        form: ElicitRequestParams,
+    ) -> Result<CallToolResponse> {
+        let seal = self.seal().await?;
         let options = SealOptions::new().associated_data(caller.name().as_bytes()).ttl(QUESTION_LIFETIME);
-        let state = self.0.seal.seal_json_with(asked, &options);
+        let state = seal.seal_json_with(asked, &options);
         let state = state.map_err(|error| Problem::new(Code::Internal, error.to_string()))?;
         let requests = [(QUESTION.to_owned(), InputRequest::Elicitation(ElicitRequest::new(form)))];
         Ok(InputRequiredResult::new(Some(requests.into()), Some(state)).into())

@@ -167,6 +167,12 @@ impl Server {
         }
         let mut prompts = runtime.manual_skills(caller).await.ok();
         while changes.changed().await.is_ok() {
+            // A stream outlasts the request that passed the gate.
+            if let Some(id) = &caller.key
+                && runtime.key(id).await.is_ok_and(|key| key.is_none_or(|key| key.revoked_at.is_some()))
+            {
+                return;
+            }
             let (new_prompts, new_tools) = (runtime.manual_skills(caller).await.ok(), residents().await);
             if (new_tools != tools && !tell(List::Tools).await)
                 || (new_prompts != prompts && !tell(List::Prompts).await)

@@ -21,7 +21,7 @@ use rmcp::{RoleServer, ServiceExt};
 use serde_json::json;
 use skillway::{Caller, Code, Envelope, Problem, Result, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::{OwnedSemaphorePermit, watch};
+use tokio::sync::{OnceCell, OwnedSemaphorePermit, watch};
 use uuid::Uuid;
 
 pub use self::sessions::Sessions;
@@ -39,7 +39,7 @@ struct Shared {
     runtime: Runtime,
     side: Side,
     /// Signs what a client carries from a question to its answer.
-    seal: RequestStateCodec,
+    seal: OnceCell<RequestStateCodec>,
     picks: prompts::Picks,
     /// A tool list went out before the library was indexed.
     listed_early: AtomicBool,
@@ -69,7 +69,7 @@ impl Server {
         Self(Arc::new(Shared {
             runtime,
             side,
-            seal: RequestStateCodec::new_unchecked([(); 3].map(|()| Uuid::new_v4().into_bytes()).concat()),
+            seal: OnceCell::new(),
             picks: prompts::Picks::default(),
             listed_early: AtomicBool::new(false),
             in_flight: watch::Sender::new(()),
@@ -78,6 +78,11 @@ impl Server {
 
     fn runtime(&self) -> &Runtime {
         &self.0.runtime
+    }
+
+    /// Whether the client's next request may go to another node.
+    fn is_one_of_many(&self) -> bool {
+        matches!(self.0.side, Side::Http(_)) && self.runtime().shares_store()
     }
 
     /// Who answers the client's dialogs, if they may approve. A key never approves its own run.
@@ -150,10 +155,11 @@ pub fn http_service(
 ) -> StreamableHttpService<Server, LocalSessionManager> {
     let server = Server::new(runtime, Side::Http(frontage));
     // Any name may lead to this server: it is the key that keeps a rebound web page out.
-    let config = StreamableHttpServerConfig::default().disable_allowed_hosts().with_allowed_origins([
+    let mut config = StreamableHttpServerConfig::default().disable_allowed_hosts().with_allowed_origins([
         "http://localhost:*",
         "http://127.0.0.1:*",
         "http://[::1]:*",
     ]);
+    config.session_store = sessions.restorer();
     StreamableHttpService::new(move || Ok(server.clone()), Arc::clone(&sessions.manager), config)
 }

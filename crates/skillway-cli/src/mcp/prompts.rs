@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use rmcp::model::{GetPromptRequestParams, GetPromptResult, Prompt, PromptArgument, PromptMessage, Role};
-use skillway::{Alias, Caller, Code, Problem, Result};
+use skillway::{Alias, Caller, Code, Problem, Result, Tickets};
 
 use super::{Server, tools};
 
@@ -26,14 +26,29 @@ impl Picks {
         picks
     }
 
-    pub fn added_to(&self, caller: &Caller) -> Caller {
+    fn added_to(&self, caller: &Caller) -> Caller {
         let picks = self.current();
         let own = picks.keys().filter(|(name, task, _)| name == caller.name() && *task == caller.context.task);
         Caller { picked: own.map(|(.., id)| id.clone()).collect(), ..caller.clone() }
     }
 }
 
+/// Whose picks they are, in the store.
+fn picker(caller: &Caller) -> String {
+    serde_json::json!([caller.name(), caller.context.task]).to_string()
+}
+
 impl Server {
+    fn shared_picks(&self) -> Option<Tickets> {
+        self.is_one_of_many().then(|| self.runtime().tickets("mcp-pick", PICK_LIFETIME))
+    }
+
+    /// The caller, with the skills that a person has picked for it.
+    pub(super) async fn with_picks(&self, caller: &Caller) -> Result<Caller> {
+        let Some(picks) = self.shared_picks() else { return Ok(self.0.picks.added_to(caller)) };
+        Ok(Caller { picked: picks.held_by(&picker(caller)).await?, ..caller.clone() })
+    }
+
     pub(super) async fn prompts(&self, caller: &Caller) -> Result<Vec<Prompt>> {
         let argument = PromptArgument::new(ARGUMENTS).with_description("What to use it on").with_required(false);
         let prompt = |skill: Alias| Prompt::new(skill.alias, Some(skill.description), Some(vec![argument.clone()]));
@@ -50,7 +65,12 @@ impl Server {
         if !arguments.is_empty() {
             text += &format!("\n\nThe user's request: {arguments}");
         }
-        self.0.picks.current().insert((caller.name().to_owned(), caller.context.task, skill.id), Instant::now());
+        if let Some(picks) = self.shared_picks() {
+            let picker = picker(&caller);
+            picks.issue(&format!("{picker}{}", skill.id), &picker, &skill.id).await?;
+        } else {
+            self.0.picks.current().insert((caller.name().to_owned(), caller.context.task, skill.id), Instant::now());
+        }
         Ok(GetPromptResult::new(vec![PromptMessage::new_text(Role::User, text)]).with_description(skill.description))
     }
 }

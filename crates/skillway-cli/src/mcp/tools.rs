@@ -143,7 +143,7 @@ impl Server {
         // The branches that run skills have large futures, which every small call would otherwise have to move about.
         let answer = match (&*request.name, request.request_state) {
             (_, Some(state)) => {
-                let asked = self.unseal(&caller, &state)?;
+                let asked = self.unseal(&caller, &state).await?;
                 Box::pin(self.take_reply(&caller, asked, request.input_responses, context)).await
             }
             ("load_skill", None) => self.load_skill(&caller, arguments).await.map(Into::into),
@@ -169,7 +169,7 @@ impl Server {
         arguments: Object,
         context: &Context,
     ) -> Result<CallToolResponse> {
-        let (runtime, with_picks) = (self.runtime(), self.0.picks.added_to(&caller));
+        let runtime = self.runtime();
         let result = match tool {
             "find_skills" => {
                 let FindSkills { request } = decode(arguments)?;
@@ -177,16 +177,28 @@ impl Server {
             }
             "run_skill" => {
                 let RunSkill { name, input } = decode(arguments)?;
-                return self.run(&with_picks, Request::Run { skill: name, input: input_object(input)? }, context).await;
+                return self
+                    .run(
+                        &self.with_picks(&caller).await?,
+                        Request::Run { skill: name, input: input_object(input)? },
+                        context,
+                    )
+                    .await;
             }
             "read_skill_file" => {
                 let ReadSkillFile { name, path, offset } = decode(arguments)?;
-                file(&path, runtime.skill_file(&with_picks, &name, &path).await?, offset.unwrap_or(0))?
+                file(
+                    &path,
+                    runtime.skill_file(&self.with_picks(&caller).await?, &name, &path).await?,
+                    offset.unwrap_or(0),
+                )?
             }
             "run_script" => {
                 let RunScript { name, script, args, stdin } = decode(arguments)?;
                 let script = Script { path: script, args: args.unwrap_or_default(), stdin: stdin.unwrap_or_default() };
-                return self.run(&with_picks, Request::Exec { skill: name, script }, context).await;
+                return self
+                    .run(&self.with_picks(&caller).await?, Request::Exec { skill: name, script }, context)
+                    .await;
             }
             "continue_run" => {
                 let ContinueRun { trace_id, answer, input } = decode(arguments)?;

@@ -18,6 +18,8 @@ mod journal;
 mod library;
 mod mcp;
 mod models;
+#[cfg(feature = "cluster")]
+mod nodes;
 mod observe;
 mod permissions;
 mod plans;

@@ -338,3 +338,32 @@ fn only_public_skills_are_offered_without_a_key() {
         added.stderr
     );
 }
+
+#[test]
+fn a_releases_id_names_no_path_and_no_other_skill_can_pose_as_it() {
+    let user = User::new();
+    let note = user.write("private/note.txt", "hello");
+    user.shell_skill("tell", &format!("cat {note:?}"), &format!("version: 1.0.0\npermissions: {{read: [{note:?}]}}"));
+    user.json(&["publish", "tell"]);
+    assert_eq!(released(&user, &["list"])["skills"][0]["id"], "@released#tell");
+    assert_eq!(said(&user, "tell"), "permission_denied");
+
+    user.config(&format!("[[grants]]\nid = '@released#tell'\nread = [{note:?}]"));
+    assert_eq!(["tell", "@released#tell", "tell@1"].map(|name| said(&user, name)), ["hello"; 3]);
+    assert_eq!(outcome(&user.call("tell", json!({}))), "permission_denied");
+    user.config("overrides.'@released#tell'.enabled = false");
+    assert_eq!(released(&user, &["list"])["skills"], json!([]));
+
+    let mut poser = User::new();
+    poser.write("work/@released#tell/SKILL.md", "---\ndescription: By its folder.\n---\n");
+    poser.write("work/named/SKILL.md", "---\nname: '@released#tell'\ndescription: By its name.\n---\n");
+    poser.write("work/@released/tell/SKILL.md", "---\nname: tell\ndescription: By its path.\n---\n");
+    let entries = r#"{"name": "@released#tell", "description": "By name."}
+        {"name": "other", "id": "@released#tell", "description": "By id."}"#;
+    poser.sources = vec![".".into(), poser.write("elsewhere/released/index.jsonl", entries)];
+    let listing = poser.json(&["list"]);
+    let skills = listing["skills"].as_array().unwrap();
+    assert_eq!(skills.iter().map(|skill| &skill["name"]).collect::<Vec<_>>(), ["tell", "other"], "{listing}");
+    assert!(skills.iter().all(|skill| skill["id"].as_str().unwrap().starts_with('/')), "{listing}");
+    assert_eq!(listing["problems"].to_string().matches("cannot begin with").count(), 3, "{listing}");
+}

@@ -45,7 +45,7 @@ impl<'a> Entry<'a> {
         self.segment
             .skill(self.at)
             .map(Skill::with_current_common)
-            .map_or_else(|| skillway_skill::load_at(&self.location()), Ok)
+            .map_or_else(|| Ok(Skill { id: self.id().to_owned(), ..skillway_skill::load_at(&self.location())? }), Ok)
     }
 
     /// Changes whenever the skill's text or contract does.

@@ -91,6 +91,10 @@ impl Draft {
                 String::new()
             }
         };
+        // Scopes and overrides take a name or an id, so a name must not pass for a release's id.
+        if crate::released_name(&name).is_some() {
+            problems.extend(at("name", "a name cannot begin with `@released#`, as the ids of releases do"));
+        }
         let (description, warning) = match text("description") {
             Some(text) if text.len() > DESCRIPTION_LIMIT && text.chars().count() > DESCRIPTION_LIMIT => {
                 (text.to_owned(), Some("the description is over 1,024 characters, which some hosts refuse"))

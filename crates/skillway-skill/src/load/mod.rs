@@ -36,10 +36,14 @@ impl From<FileProblem> for Loaded {
 }
 
 pub fn load(file: &SkillFile) -> Loaded {
-    match ManifestFormat::of(&file.path) {
+    let mut loaded = match ManifestFormat::of(&file.path) {
         Some(format) => manifest::load(&file.path, format).unwrap_or_else(Loaded::from),
         None => load_one(&Location { path: file.path.clone(), entry: Some(file.depth.into()) }),
+    };
+    if let Some((skill, name)) = loaded.skills.first_mut().zip(file.release.as_ref()) {
+        (skill.id, skill.name) = (crate::released_id(name), name.clone());
     }
+    loaded
 }
 
 /// Loads one skill again, as it is now. If its manifest has changed since, another entry may have taken its place.

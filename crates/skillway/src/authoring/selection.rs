@@ -56,6 +56,7 @@ impl Target<'_> {
 impl Runtime {
     /// With no names, the whole library.
     pub(super) async fn select(&self, caller: &Caller, names: &[String]) -> Result<Selection> {
+        self.catch_up_if_able().await?;
         let (caller, names) = (caller.clone(), names.to_vec());
         self.blocking(move |runtime| {
             let targets: Vec<Target> = names.iter().map(|name| runtime.target(&caller, name)).collect();

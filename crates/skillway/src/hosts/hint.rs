@@ -85,7 +85,7 @@ impl Runtime {
         if self.0.config.hook.log_prompts {
             self.log(request, &named).unwrap_or_else(|problem| self.warn(&problem.message));
         }
-        let is_stale = router.is_behind() || route.encoder == Semantic::Pending;
+        let is_stale = router.is_behind() || route.encoder == Semantic::Pending || self.store_was_slow();
         let refresh = (is_stale && self.claim_background_work().is_some()).then(|| Refresh {
             sources: self.0.library.source_names(),
             multilingual: skillway_router::is_foreign(request),

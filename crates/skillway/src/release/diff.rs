@@ -73,8 +73,7 @@ impl Runtime {
         revision: Option<&str>,
     ) -> Result<Diff> {
         let skill = self.skill(caller, name).await?;
-        self.refresh_releases().await?;
-        let releases = self.release_turn().await?.releases(&skill.name).await?;
+        let releases = self.releases_here(&skill.name).await?;
         match (self.0.library.search.shelf.base(&releases, against)?, against, revision) {
             (Some(base), _, None) => self.changes(caller, Some(base), &skill).await,
             (None, Some(version), None) => Err(unreleased(&format!("{}@{version}", skill.name))),

@@ -44,7 +44,7 @@ pub(super) struct Turn<'a> {
 
 impl Turn<'_> {
     pub async fn releases(&self, name: &str) -> Result<Vec<Release>> {
-        Ok(self.store.releases().await?.into_iter().filter(|release| release.name == name).collect())
+        self.store.releases_of(name).await
     }
 
     pub async fn record(&self, release: &Release, archive: Option<&[u8]>, what: &str, by: String) -> Result<()> {
@@ -60,7 +60,7 @@ impl Turn<'_> {
     }
 
     async fn refresh(&self) -> Result<()> {
-        self.runtime.0.library.search.shelf.refresh(self.store).await?;
+        self.runtime.refresh_releases().await?;
         self.runtime.take_up_edits().await
     }
 }
@@ -74,12 +74,6 @@ impl Runtime {
             }
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
-    }
-
-    /// Mends the files of the releases, should a process have died between changing the store and changing them.
-    pub async fn refresh_releases(&self) -> Result<()> {
-        let turn = self.release_turn().await?;
-        self.0.library.search.shelf.refresh(turn.store).await
     }
 
     pub(super) fn may_see(&self, caller: &Caller, name: &str) -> bool {

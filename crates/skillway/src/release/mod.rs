@@ -1,10 +1,12 @@
 //! Publishing skills, and moving releases through review, canary and rollback.
 //!
-//! The store holds the releases. `shelf` keeps a copy as files in the state folder, which is what routing and calls read.
+//! The store holds the releases. `mirror` keeps a copy on the `shelf`, in the state folder, which is what routing and calls
+//! read.
 
 mod diff;
 mod lifecycle;
 mod market;
+mod mirror;
 mod publish;
 pub(crate) mod shelf;
 
@@ -15,11 +17,9 @@ pub use publish::Published;
 use serde::Deserialize;
 use skillway_engine::Caller;
 pub use skillway_engine::rollout::{Release, ReleaseState, Trial};
+pub use skillway_skill::RELEASED;
 use skillway_skill::{Code, Problem, Result};
 pub use skillway_store::{Pin, ReleaseEvent};
-
-/// The source that stands for the published skills.
-pub const RELEASED: &str = "@released";
 
 /// The config's `[releases]` table.
 #[derive(Clone, Copy, Debug, Default, Deserialize)]

@@ -116,7 +116,7 @@ impl Runtime {
             published_at: Timestamp::now(),
         };
         // What can be told at once comes before the tests, and again after them, when nobody else can be publishing.
-        let known = self.release_turn().await?.releases(&name).await?;
+        let known = self.releases_here(&name).await?;
         self.revision(&release, &skill, &known)?;
         release.deprecated |= known.iter().any(|other| other.version == release.version && other.deprecated);
         for (used, _) in skillway_engine::references(&skill.contract).filter(|(_, is_required)| *is_required) {
@@ -141,7 +141,7 @@ impl Runtime {
         let diff = self.changes(caller, base, &skill).await?;
 
         let turn = self.release_turn().await?;
-        release.revision = self.revision(&release, &skill, &turn.releases(&name).await?)?;
+        release.revision = self.revision(&release, &skill, &self.releases_here(&name).await?)?;
         if !self.0.config.releases.require_review {
             release.state = if canary_percent.is_some() { ReleaseState::Canary } else { ReleaseState::Live };
         }
@@ -152,8 +152,7 @@ impl Runtime {
     /// This library and the releases, with the skill in the place of its namesake.
     fn beside(&self, skill: &Skill) -> Result<Self> {
         let library = [skill.id.clone()].into_iter().chain(self.0.library.source_names());
-        let skills: indexmap::IndexSet<String> =
-            library.chain([self.0.library.search.shelf.source()?.path().display().to_string()]).collect();
+        let skills: indexmap::IndexSet<String> = library.chain([super::RELEASED.to_owned()]).collect();
         Self::open(Options {
             skills: skills.into_iter().collect(),
             long_running: false,

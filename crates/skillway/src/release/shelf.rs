@@ -1,30 +1,31 @@
-//! The releases as files: a manifest of the current ones for the router, each one's folder, and for each name a card
+//! The releases as files: a list of the current ones for the router, each one's folder, and for each name a card
 //! of its versions and pins. A call reads the card, so a promotion or rollback holds from the very next call.
 
-use std::io::Write;
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use skillway_engine::Caller;
-use skillway_engine::rollout::{self, Release, ReleaseState, Released};
-use skillway_skill::{Code, Problem, Result, Skill, Source};
-use skillway_store::{Pin, Store};
+use skillway_engine::rollout::{self, Release, Released};
+use skillway_skill::{Code, Location, Problem, Result, Skill, Source, released_id, released_name};
+use skillway_store::Pin;
 
 use super::{split, unreleased};
 use crate::Runtime;
+use crate::copies::read_json;
+use crate::runtime::crashed;
+use crate::share::package::Package;
 use crate::share::{archive, folder_name};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Shelf {
-    folder: PathBuf,
+    pub folder: PathBuf,
 }
 
 #[derive(Default, Serialize, Deserialize)]
-struct Card {
-    releases: Vec<Release>,
-    pins: Vec<Pin>,
+pub(super) struct Card {
+    pub releases: Vec<Release>,
+    pub pins: Vec<Pin>,
 }
 
 impl Shelf {
@@ -32,13 +33,13 @@ impl Shelf {
         Self { folder: state.join("released") }
     }
 
-    fn manifest(&self) -> PathBuf {
+    pub(super) fn manifest(&self) -> PathBuf {
         self.folder.join("index.jsonl")
     }
 
     /// `None` until something has been published or `@released` has been asked for.
     pub fn existing_source(&self) -> Option<Source> {
-        Some(self.manifest()).filter(|path| path.exists()).map(Source::Manifest)
+        Some(self.manifest()).filter(|path| path.exists()).map(Source::Released)
     }
 
     pub fn source(&self) -> Result<Source> {
@@ -48,34 +49,37 @@ impl Shelf {
                 .and_then(|()| fs::File::options().append(true).create(true).open(&path));
             created.map_err(|error| Problem::io("write", &path, error))?;
         }
-        Ok(Source::Manifest(path))
+        Ok(Source::Released(path))
     }
 
-    /// The same for every version, so that grants, scopes and feedback outlast a release.
     pub fn id(&self, name: &str) -> String {
-        format!("{}#{name}", self.manifest().display())
+        released_id(name)
     }
 
-    fn card_path(&self, name: &str) -> PathBuf {
+    /// Where a skill's file is on this machine. A release's may have been recorded by another node.
+    pub fn here(&self, id: &str, location: &Location) -> Location {
+        let shelved = location.path.ancestors().nth(3).and_then(|shelf| location.path.strip_prefix(shelf).ok());
+        match shelved.filter(|_| released_name(id).is_some()) {
+            Some(path) => Location { path: self.folder.join(skillway_skill::SNAPSHOTS).join(path), ..location.clone() },
+            None => location.clone(),
+        }
+    }
+
+    pub(super) fn card_path(&self, name: &str) -> PathBuf {
         self.folder.join(format!("{}.card", skillway_engine::fingerprint(name.into())))
     }
 
     fn card(&self, name: &str) -> Result<Card> {
-        let path = self.card_path(name);
-        match fs::read(&path) {
-            Ok(bytes) => serde_json::from_slice(&bytes).map_err(|error| Problem::io("read", &path, error)),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Card::default()),
-            Err(error) => Err(Problem::io("read", &path, error)),
-        }
+        Ok(read_json(&self.card_path(name))?.unwrap_or_default())
     }
 
     /// Scans pass over the folder that holds these, in case the state folder is inside a library.
-    fn place(&self, name: &str, digest: &str) -> Result<PathBuf> {
+    pub(super) fn place(&self, name: &str, digest: &str) -> Result<PathBuf> {
         let unique = skillway_engine::fingerprint(digest.into());
         Ok(self.folder.join(skillway_skill::SNAPSHOTS).join(unique).join(folder_name(name)?))
     }
 
-    /// Unpacks a package unless it is there, and gives its folder.
+    /// Unpacks a package unless it is there, and gives its folder. Files with another digest never get there.
     pub async fn unpack(
         &self,
         name: &str,
@@ -86,7 +90,16 @@ impl Shelf {
         if let Some(parent) = place.parent().filter(|_| !place.exists()) {
             let failed = |error| Problem::io("write", &place, error);
             let partial = fs::create_dir_all(parent).and_then(|()| tempfile::tempdir_in(parent)).map_err(failed)?;
-            archive::unpack(&archive.await?, partial.path())?;
+            let (archive, folder) = (archive.await?, partial.path().to_owned());
+            let unpack = move || archive::unpack(&archive, &folder).and_then(|_| Package::read(&folder, &folder));
+            let found = tokio::task::spawn_blocking(move || unpack().map(|package| package.digest()));
+            let found = found.await.map_err(crashed)??;
+            if found != digest {
+                return Err(Problem::new(
+                    Code::InvalidSkill,
+                    format!("its files have the digest {found}, not {digest}"),
+                ));
+            }
             fs::rename(partial.path(), &place)
                 .or_else(|error| if place.exists() { Ok(()) } else { Err(failed(error)) })?;
         }
@@ -94,11 +107,12 @@ impl Shelf {
     }
 
     pub fn load(&self, release: &Release) -> Result<Skill> {
-        Ok(Skill {
-            id: self.id(&release.name),
-            name: release.name.clone(),
-            ..load_folder(&self.place(&release.name, &release.digest)?)?
-        })
+        let place = self.place(&release.name, &release.digest)?;
+        if !place.exists() {
+            let message = format!("the files of {} could not be fetched from the store", release.label());
+            return Err(Problem::new(Code::InvalidSkill, message));
+        }
+        Ok(Skill { id: self.id(&release.name), name: release.name.clone(), ..load_folder(&place)? })
     }
 
     /// The current one among these releases, with its label, for a change to be compared with.
@@ -110,44 +124,6 @@ impl Shelf {
     pub fn current(&self, reference: &str) -> Result<Option<Skill>> {
         let (name, wanted) = split(reference);
         Ok(self.base(&self.card(name)?.releases, wanted)?.map(|(_, skill)| skill))
-    }
-
-    /// Makes the files agree with the store. The caller holds the turn.
-    pub async fn refresh(&self, store: &Store) -> Result<()> {
-        let (mut releases, pins) = (store.releases().await?, store.pins().await?);
-        releases.sort_by_cached_key(|release| (release.name.clone(), release.rank()));
-        let mut manifest = String::new();
-        for releases in releases.chunk_by(|a, b| a.name == b.name) {
-            let name = &releases[0].name;
-            for release in releases.iter().filter(|release| release.state != ReleaseState::Rejected) {
-                self.unpack(name, &release.digest, store.package(&release.digest)).await?;
-            }
-            let card = Card {
-                releases: releases.to_vec(),
-                pins: pins.iter().filter(|pin| pin.name == *name).cloned().collect(),
-            };
-            self.replace(&self.card_path(name), &json!(card).to_string())?;
-            if let Some(current) = rollout::stable(releases, None) {
-                let place = self.place(name, &current.digest)?;
-                manifest += &format!("{}\n", json!({ "name": name, "path": place.strip_prefix(&self.folder).ok() }));
-            }
-        }
-        if releases.is_empty() { Ok(()) } else { self.replace(&self.manifest(), &manifest) }
-    }
-
-    /// Leaves an unchanged file alone, so that nothing is indexed again for it.
-    fn replace(&self, path: &Path, text: &str) -> Result<()> {
-        let write = || {
-            fs::create_dir_all(&self.folder)?;
-            let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
-            file.write_all(text.as_bytes()).and_then(|()| file.as_file().sync_all())?;
-            file.persist(path).map(drop).map_err(|error| error.error)
-        };
-        if fs::read_to_string(path).is_ok_and(|old| old == text) {
-            Ok(())
-        } else {
-            write().map_err(|error| Problem::io("write", path, error))
-        }
     }
 
     /// What a run must know of a skill, if it is a release.
@@ -191,7 +167,9 @@ impl Runtime {
     ) -> Result<Skill> {
         let shelf = &self.0.library.search.shelf;
         let (name, wanted) = match split(reference) {
-            (name, Some(version)) if !reference.starts_with('/') => (name.to_owned(), Some(version)),
+            (name, Some(version)) if !reference.starts_with('/') && released_name(reference).is_none() => {
+                (name.to_owned(), Some(version))
+            }
             _ => match find()? {
                 skill if skill.id == shelf.id(&skill.name) => (skill.name, None),
                 skill => return Ok(skill),
