@@ -14,10 +14,10 @@ use skillway_skill::{Code, Problem, Result};
 use skillway_store::Marks;
 use tokio::time::{sleep, timeout};
 
+use crate::Runtime;
 use crate::feedback::Learned;
 use crate::retention::remove_folder;
 use crate::runtime::Shared;
-use crate::Runtime;
 
 const POLL: Duration = Duration::from_millis(400);
 /// For the store to say whether anything changed. Fetching what did may take as long as it needs.
