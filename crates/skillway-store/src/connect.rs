@@ -49,7 +49,8 @@ impl Store {
             return Err(Problem::new(Code::InvalidConfig, message));
         }
         let connect = async {
-            let main = Pool::new(Dialect::Postgres, address.0.as_str(), connections.max(2)).map_err(failed)?;
+            let pool = |size| Pool::new(Dialect::Postgres, address.0.as_str(), size).map_err(failed);
+            let (main, locks) = (pool(connections.max(2) - 1)?, pool(1)?);
             let browse = main.with_patience(LONG_WORK);
             let mut session = browse.acquire().await.map_err(failed)?;
             let exists = sqlx::query_scalar("SELECT to_regclass('format') IS NOT NULL").fetch_one(&mut *session);
@@ -58,7 +59,7 @@ impl Store {
                 Some((version, identity)) if version == MIGRATIONS.len() => identity,
                 _ => migrate_server(&mut session).await?,
             };
-            Ok(Self { locks: Some(Locks::keep(&main)), main, browse, identity: identity.into() })
+            Ok(Self { locks: Some(Locks::keep(&locks)), main, browse, identity: identity.into() })
         };
         connect.await.map_err(|problem: Problem| problem.context(address))
     }

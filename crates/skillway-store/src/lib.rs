@@ -56,7 +56,12 @@ pub struct Store {
 }
 
 fn failed(error: sqlx::Error) -> Problem {
-    let code = if matches!(error, sqlx::Error::Configuration(_)) { Code::InvalidConfig } else { Code::Unavailable };
+    let code = match &error {
+        sqlx::Error::Configuration(_) => Code::InvalidConfig,
+        // PostgreSQL's `program_limit_exceeded`, which no retry gets past.
+        sqlx::Error::Database(error) if error.code().as_deref() == Some("54000") => Code::TooLarge,
+        _ => Code::Unavailable,
+    };
     Problem::new(code, format!("the state database cannot be used: {}", cause(&error)))
 }
 

@@ -64,7 +64,7 @@ impl Runtime {
 
     async fn take_over(&self, run: &Run, caller: &Caller, decision: &Decision) -> Result<Lock> {
         let id = run.id();
-        if let Some(lock) = self.try_lock(id).await? {
+        if let Some(lock) = self.try_lock_run(run).await? {
             return Ok(lock);
         }
         if matches!(decision, Decision::Cancel) {

@@ -46,6 +46,7 @@ pub(crate) struct Shared {
     pub options: Options,
     pub state: PathBuf,
     pub config: Config,
+    pub store_failure: crate::storage::LastFailure,
     pub workspace: Option<PathBuf>,
     pub library: Library,
     pub lessons: crate::feedback::Lessons,
@@ -88,6 +89,7 @@ impl Runtime {
             state,
             config,
             workspace,
+            store_failure: Default::default(),
             library,
             lessons: Default::default(),
             habits: Default::default(),
@@ -111,7 +113,8 @@ impl Runtime {
     }
 
     pub(crate) async fn store(&self) -> Result<&Store> {
-        self.0.store.get_or_try_init(|| Box::pin(self.open_store())).await
+        let asked = std::time::Instant::now();
+        self.0.store.get_or_try_init(|| Box::pin(self.open_store(asked))).await
     }
 
     /// Runs work that reads files or computes for long, without holding up other calls.

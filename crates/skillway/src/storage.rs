@@ -1,17 +1,20 @@
 //! Which database holds the state, the locks that go with it, and moving from one to the other.
 
 use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use skillway_engine::Caller;
+use skillway_engine::{Caller, Run, Status};
 use skillway_skill::{Code, Problem, Result};
 use skillway_store::{Address, Store};
+use tokio::sync::Mutex;
 
 use crate::Runtime;
 use crate::state::Lock;
 
 const CONNECTIONS: u32 = 10;
+const LETTING_GO: Duration = Duration::from_millis(500);
 
 /// The config's `[store]` table.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -49,7 +52,10 @@ impl TryFrom<Value> for StoreSettings {
         }
         match (&settings.url, &settings.url_env) {
             (Some(_), Some(_)) => Err("give store.url or store.url_env, not both".to_owned()),
-            _ => Ok(settings),
+            _ if settings.is_shared() && cfg!(not(feature = "postgres")) => {
+                Err("this build cannot use PostgreSQL for [store]; build Skillway with `--features cluster`".to_owned())
+            }
+            _ => settings.address().map(|_| settings).map_err(|problem| problem.to_string()),
         }
     }
 }
@@ -76,8 +82,20 @@ pub struct Moved {
     pub tables: BTreeMap<String, u64>,
 }
 
+/// When and why the store last failed to open.
+pub(crate) type LastFailure = Mutex<Option<(Instant, Problem)>>;
+
 impl Runtime {
-    pub(crate) async fn open_store(&self) -> Result<Store> {
+    /// Those who have waited for another's attempt since `asked` share its failure, so that their waits do not add up.
+    pub(crate) async fn open_store(&self, asked: Instant) -> Result<Store> {
+        let mut last_failure = self.0.store_failure.lock().await;
+        if let Some((_, problem)) = last_failure.as_ref().filter(|(at, _)| *at > asked) {
+            return Err(problem.clone());
+        }
+        self.connect().await.inspect_err(|problem| *last_failure = Some((Instant::now(), problem.clone())))
+    }
+
+    async fn connect(&self) -> Result<Store> {
         let settings = &self.0.config.store;
         match settings.address()? {
             Some(address) => Store::connect(&address, settings.connections.unwrap_or(CONNECTIONS)).await,
@@ -95,6 +113,19 @@ impl Runtime {
         match self.0.config.store.is_shared() {
             true => Ok(self.store().await?.try_lock(name).await?.map(|lock| Lock::Shared { _lock: lock })),
             false => Lock::try_take(&self.0.state, name),
+        }
+    }
+
+    /// A run shows as stopped a moment before the server hears that its driver has let go, so that much is waited out.
+    pub(crate) async fn try_lock_run(&self, run: &Run) -> Result<Option<Lock>> {
+        let asked = Instant::now();
+        loop {
+            let lock = self.try_lock(run.id()).await?;
+            let may_wait = lock.is_none() && self.0.config.store.is_shared() && asked.elapsed() < LETTING_GO;
+            if !may_wait || run.envelope().status == Status::Running {
+                return Ok(lock);
+            }
+            tokio::time::sleep(LETTING_GO / 50).await;
         }
     }
 

@@ -115,6 +115,12 @@ fn nodes_share_runs_and_slots_and_outlast_a_restart() {
     assert_eq!(outcome(&second.json(&["resume", trace_id(&nap.body)])), "conflict");
     assert_eq!(outcome(&second.json(&["cancel", trace_id(&nap.body)])), "cancelled");
 
+    first.shell_skill("once", "cat", "input_schema: {text: {type: string}}");
+    let (other, body) = (Server::start(&second), json!({"input": {"text": "\0"}, "task": "one"}));
+    let agent = other.new_client(&second, &["agent"]);
+    let repeats = [(); 6].map(|()| agent.post("/v1/skills/once/run", body.clone()).body);
+    assert_eq!((&repeats[0]["data"]["text"], outcome(&repeats[5])), (&json!("\0"), "loop_limit"), "{repeats:?}");
+
     postgres.shell("$CLUSTER down . postgres");
     assert_eq!(client.echo().outcome(), (503, "unavailable"));
     let refused = second.run(&["--json", "run", "alone", "--yes"]);
