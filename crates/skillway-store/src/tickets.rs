@@ -18,8 +18,11 @@ fn now() -> i64 {
 impl Store {
     /// One that is there already keeps its owner and body, and only lasts longer. Gives the body that holds.
     pub async fn put_ticket(&self, kind: &str, id: &str, ticket: &Ticket, until: Timestamp) -> Result<String> {
-        let sweep = sqlx::query("DELETE FROM tickets WHERE expires_at <= $1").bind(now());
-        sweep.execute(&self.main).await.map_err(failed)?;
+        let sweep = sqlx::query(sqlx::AssertSqlSafe(format!(
+            "DELETE FROM tickets WHERE (kind, id) IN (SELECT kind, id FROM tickets WHERE expires_at <= $1 {})",
+            self.main.dialect.skip_locked()
+        )));
+        sweep.bind(now()).execute(&self.main).await.map_err(failed)?;
         let upsert = sqlx::query_scalar(
             "INSERT INTO tickets (kind, id, owner, body, expires_at) VALUES ($1, $2, $3, $4, $5)
              ON CONFLICT (kind, id) DO UPDATE SET expires_at = $5 RETURNING body",

@@ -1,9 +1,10 @@
 //! Grants, feedback, cached results and releases.
 
+use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 use skillway_engine::Grant;
 use skillway_engine::rollout::Release;
-use skillway_store::{Cached, Feedback, ReleaseEvent};
+use skillway_store::{Cached, Feedback, Marks, ReleaseEvent, Ticket};
 
 use crate::place::{at, at_once, awkward, parse};
 
@@ -28,6 +29,41 @@ fn grant(id: &str, second: i64) -> Grant {
 }
 
 on_both! {
+    async fn each_change_moves_its_own_mark(place) {
+        let store = place.open().await;
+        assert_eq!(store.marks().await.unwrap(), Marks::default());
+        store.put_release(&release(), None, &event(0)).await.unwrap();
+        let first = store.marks().await.unwrap();
+        assert!(first.releases > 0 && (first.feedback, first.erased) == (0, 0));
+        store.put_pin("ann", Some("1"), &event(1)).await.unwrap();
+        store.add_feedback(lesson("this")).await.unwrap();
+        store.mark_erased().await.unwrap();
+        let second = store.marks().await.unwrap();
+        assert!(second.releases > first.releases && second.feedback > 0 && second.erased > 0);
+        assert_eq!(store.release_stamps().await.unwrap()["tell"], (2, at(1).as_microsecond()));
+        assert_eq!(store.releases_of("tell").await.unwrap(), [release()]);
+        assert_eq!(store.pins_of("tell").await.unwrap(), store.pins().await.unwrap());
+    }
+
+    async fn a_ticket_keeps_its_first_body_until_it_expires(place) {
+        let nodes = place.nodes().await;
+        let (store, hours) = (&nodes[0], |hours| Timestamp::now() + SignedDuration::from_hours(hours));
+        let ticket = |body: &str| Ticket { owner: "ann".into(), body: body.into() };
+        let put = async |store: &skillway_store::Store, n: usize| store.put_ticket("k", "one", &ticket(&n.to_string()), hours(1)).await;
+        let mut bodies = at_once(&nodes, 12, put).await;
+        bodies.dedup();
+        assert_eq!(store.tickets_of("k", "ann").await.unwrap(), bodies);
+        assert!(!store.renew_ticket("k", "one", "bob", hours(1)).await.unwrap());
+        assert!(store.renew_ticket("k", "one", "ann", hours(-1)).await.unwrap());
+        assert_eq!(store.ticket("k", "one").await.unwrap(), None);
+        assert_eq!(store.put_ticket("k", "one", &ticket("new"), hours(1)).await.unwrap(), "new");
+        store.put_ticket("k", "two", &ticket("later"), hours(2)).await.unwrap();
+        store.trim_tickets("k", "ann", 1).await.unwrap();
+        assert_eq!(store.tickets_of("k", "ann").await.unwrap(), ["later"]);
+        store.remove_ticket("k", "two").await.unwrap();
+        assert_eq!(store.count_tickets("k", "ann").await.unwrap(), 0);
+    }
+
     async fn the_last_grant_holds_until_it_is_revoked(place) {
         let store = place.open().await;
         for grant in [grant("a", 1), grant("a", 2), grant("B", 3)] {
