@@ -46,9 +46,11 @@ impl Store {
         Ok(update.execute(&self.main).await.map_err(failed)?.rows_affected() == 1)
     }
 
-    pub async fn remove_ticket(&self, kind: &str, id: &str) -> Result<()> {
-        let delete = sqlx::query("DELETE FROM tickets WHERE kind = $1 AND id = $2").bind(kind).bind(id);
-        delete.execute(&self.main).await.map(drop).map_err(failed)
+    /// Gives its body, unless it had expired.
+    pub async fn remove_ticket(&self, kind: &str, id: &str) -> Result<Option<String>> {
+        let delete = sqlx::query_as("DELETE FROM tickets WHERE kind = $1 AND id = $2 RETURNING body, expires_at");
+        let row: Option<(String, i64)> = delete.bind(kind).bind(id).fetch_optional(&self.main).await.map_err(failed)?;
+        Ok(row.filter(|row| row.1 > now()).map(|row| row.0))
     }
 
     /// The bodies of an owner's tickets.

@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
+use ring::rand::SystemRandom;
 use sha2::{Digest, Sha256};
-use skillway_skill::Result;
+use skillway_skill::{Code, Problem, Result};
 pub use skillway_store::Ticket;
 
 use crate::Runtime;
@@ -19,6 +21,10 @@ pub struct Tickets {
 
 fn hash(id: &str) -> String {
     skillway_engine::fingerprint(id.into())
+}
+
+fn cipher(id: &str) -> Result<LessSafeKey, ring::error::Unspecified> {
+    UnboundKey::new(&CHACHA20_POLY1305, &Sha256::digest(format!("cipher of {id}"))).map(LessSafeKey::new)
 }
 
 impl Runtime {
@@ -49,6 +55,30 @@ impl Tickets {
         self.runtime.store().await?.put_ticket(self.kind, &hash(id), &ticket, self.until()).await.map(drop)
     }
 
+    /// Leaves a text that only the holder of a long, random `id` can read, in place of any earlier one.
+    pub async fn seal(&self, id: &str, owner: &str, text: &str) -> Result<()> {
+        let encrypt = || {
+            let nonce: [u8; NONCE_LEN] = ring::rand::generate(&SystemRandom::new())?.expose();
+            let mut bytes = text.as_bytes().to_vec();
+            cipher(id)?.seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::empty(), &mut bytes)?;
+            Ok(hex::encode(nonce) + &hex::encode(bytes))
+        };
+        let body = encrypt().map_err(|_: ring::error::Unspecified| Problem::new(Code::Internal, "cannot encrypt"))?;
+        self.end(id).await?;
+        self.issue(id, owner, &body).await
+    }
+
+    /// What [`Self::seal`] left, which is gone afterwards.
+    pub async fn take_sealed(&self, id: &str) -> Result<Option<Vec<u8>>> {
+        let decrypt = |body: String| {
+            let mut bytes = hex::decode(body).ok()?;
+            let (nonce, sealed) = bytes.split_first_chunk_mut::<NONCE_LEN>()?;
+            let nonce = Nonce::assume_unique_for_key(*nonce);
+            Some(cipher(id).ok()?.open_in_place(nonce, Aad::empty(), sealed).ok()?.to_vec())
+        };
+        Ok(self.runtime.store().await?.remove_ticket(self.kind, &hash(id)).await?.and_then(decrypt))
+    }
+
     pub async fn find(&self, id: &str) -> Result<Option<Ticket>> {
         self.runtime.store().await?.ticket(self.kind, &hash(id)).await
     }
@@ -59,7 +89,7 @@ impl Tickets {
     }
 
     pub async fn end(&self, id: &str) -> Result<()> {
-        self.runtime.store().await?.remove_ticket(self.kind, &hash(id)).await
+        self.runtime.store().await?.remove_ticket(self.kind, &hash(id)).await.map(drop)
     }
 
     /// The bodies of an owner's tickets.

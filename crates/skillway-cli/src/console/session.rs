@@ -5,13 +5,15 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use serde_json::json;
 use skillway::{Envelope, Key, Result, Runtime, Tickets};
 use tokio::task::JoinHandle;
 use uuid::Uuid;
 
 pub const LIFE: Duration = Duration::from_secs(12 * 3600);
 const MOST_PER_KEY: u32 = 32;
-const MOST_UNSEEN_PER_KEY: usize = 32;
+const MOST_UNSEEN_PER_KEY: u32 = 32;
+const SEALED_LIFE: Duration = Duration::from_secs(3600);
 
 pub struct Session {
     id: String,
@@ -20,6 +22,8 @@ pub struct Session {
     /// As it was when this request came.
     pub key: Key,
     unseen: UnseenByKey,
+    /// In place of `unseen`, where the run's page may be asked of another node.
+    sealed: Option<Tickets>,
 }
 
 /// A sensitive output is given once and never recorded, so it waits in this process for the run's page.
@@ -61,9 +65,9 @@ impl Sessions {
     /// It is for the gate to refuse a key that has been revoked since.
     pub async fn find(&self, id: &str) -> Result<Option<Arc<Session>>> {
         let Some(ticket) = self.tickets.find(id).await? else { return Ok(None) };
-        let session = |key| {
-            Arc::new(Session { id: id.to_owned(), token: self.tickets.token(id), key, unseen: self.unseen.clone() })
-        };
+        let sealed = self.runtime.shares_store().then(|| self.runtime.tickets("console-result", SEALED_LIFE));
+        let (token, unseen) = (self.tickets.token(id), self.unseen.clone());
+        let session = |key| Arc::new(Session { id: id.to_owned(), token, key, unseen, sealed });
         Ok(self.runtime.key(&ticket.owner).await?.map(session))
     }
 
@@ -76,14 +80,42 @@ impl Sessions {
 }
 
 impl Session {
+    /// Leaves a result that has more than the journal in a shared store, where only this session's cookie opens it.
+    pub async fn share_result(&self, runtime: &Runtime, whole: &Envelope) -> Result<()> {
+        let Some(sealed) = &self.sealed else { return Ok(()) };
+        if runtime.result(&self.key.caller(), &whole.trace_id).await? != *whole {
+            sealed.seal(&self.seal_of(&whole.trace_id), &self.key.id, &json!(whole).to_string()).await?;
+            sealed.trim(&self.key.id, MOST_UNSEEN_PER_KEY).await?;
+        }
+        Ok(())
+    }
+
+    fn seal_of(&self, run: &str) -> String {
+        format!("{} {run}", self.id)
+    }
+
     pub fn keep_result(&self, run: &str, result: JoinHandle<Envelope>) {
+        if self.sealed.is_some() {
+            return;
+        }
         let mut all = self.unseen.lock();
         let unseen = all.entry(self.key.id.clone()).or_default();
         unseen.push_front(Unseen { session: self.id.clone(), run: run.to_owned(), result });
-        unseen.truncate(MOST_UNSEEN_PER_KEY);
+        unseen.truncate(MOST_UNSEEN_PER_KEY as usize);
     }
 
-    pub fn take_result(&self, run: &str) -> Option<JoinHandle<Envelope>> {
+    pub async fn take_result(&self, run: &str) -> Result<Option<Envelope>> {
+        if let Some(sealed) = &self.sealed {
+            return Ok(sealed
+                .take_sealed(&self.seal_of(run))
+                .await?
+                .and_then(|text| serde_json::from_slice(&text).ok()));
+        }
+        let Some(unseen) = self.take_unseen(run) else { return Ok(None) };
+        Ok(unseen.await.ok())
+    }
+
+    fn take_unseen(&self, run: &str) -> Option<JoinHandle<Envelope>> {
         let mut all = self.unseen.lock();
         let unseen = all.get_mut(&self.key.id)?;
         let at = unseen.iter().position(|unseen| unseen.session == self.id && unseen.run == run)?;

@@ -13,6 +13,8 @@ use crate::http::server::{Client, Server, at_once, new_key};
 
 /// A database, and someone who works on it from the command line.
 struct Team {
+    /// The database that this one was made from.
+    admin: String,
     url: String,
     author: User,
     key: String,
@@ -24,9 +26,10 @@ struct Node {
     user: User,
 }
 
-fn sql(url: &str, statement: &str) {
+fn sql(url: &str, statement: &str) -> String {
     let ran = Command::new("psql").args([url, "-qc", statement]).output().unwrap();
     assert!(ran.status.success(), "{}", String::from_utf8_lossy(&ran.stderr));
+    String::from_utf8_lossy(&ran.stdout).into_owned()
 }
 
 /// A machine with no skills of its own.
@@ -49,7 +52,7 @@ impl Team {
         let mut author = machine(&url, "");
         author.sources = vec![author.path("skills")];
         let key = new_key(&author, &["app", "--role", "call,review,publish,administer"]);
-        Some(Self { url, author, key })
+        Some(Self { admin, url, author, key })
     }
 
     fn node_on(&self, user: User) -> Node {
@@ -68,6 +71,13 @@ impl Team {
         let published = self.author.json(&[&["publish", name], options].concat());
         assert_eq!(published["release"]["version"], version, "{published}");
         published
+    }
+}
+
+impl Drop for Team {
+    fn drop(&mut self) {
+        let remove = format!("DROP DATABASE {} WITH (FORCE)", self.url.rsplit('/').next().unwrap());
+        let _ = Command::new("psql").args([&self.admin, "-qc", &remove]).output();
     }
 }
 

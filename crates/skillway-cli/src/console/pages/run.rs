@@ -43,14 +43,17 @@ pub async fn begin(visit: &Visit, request: Request) -> Result<Redirect> {
 async fn follow(visit: &Visit, running: Running, slot: Slot) -> Option<Problem> {
     running.is_under_way().await;
     let (id, server) = (running.trace_id().to_owned(), visit.server.clone());
+    let session = std::sync::Arc::clone(&visit.session);
     let (tell, told) = tokio::sync::oneshot::channel();
     let result = tokio::spawn(async move {
-        let envelope = public::envelope(&server, running.finish().await);
+        let whole = running.finish().await;
+        session.share_result(&server.runtime, &whole).await.unwrap_or_else(crate::cli::terminal::warn);
+        let envelope = public::envelope(&server, whole.clone());
         drop((
             slot,
             tell.send(envelope.error.clone().filter(|_| envelope.step.is_none() && envelope.steps.is_empty())),
         ));
-        envelope
+        whole
     });
     visit.session.keep_result(&id, result);
     tokio::time::timeout(PATIENCE, told).await.ok()?.ok()?
@@ -106,11 +109,10 @@ async fn page(visit: &Visit, id: &str, posted: &Posted, mistake: Option<Problem>
     trace.timeline = public::timeline(&visit.server, trace.timeline);
     let has_ended = trace.events.iter().any(|entry| matches!(entry.event, Event::Ended { .. }));
     if has_ended
-        && let Some(unseen) = visit.session.take_result(id)
-        && let Ok(whole) = unseen.await
+        && let Some(whole) = visit.session.take_result(id).await?
         && whole.status == trace.result.status
     {
-        trace.result = whole;
+        trace.result = public::envelope(&visit.server, whole);
     }
     let (result, first, last) = (&trace.result, trace.events.first(), trace.events.last());
     let origin = first.and_then(|entry| if let Event::Requested(origin) = &entry.event { Some(origin) } else { None });

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Node, Team, machine};
-use crate::harness::{outcome, trace_id};
+use super::{Node, Team, machine, sql};
+use crate::harness::{outcome, trace_id, wait_until};
 use crate::http::server::{Client, Reply, new_key};
 
 const NEEDS_INPUT: &str = "input: {to: {type: string, required: true}}";
@@ -11,7 +11,8 @@ const NEEDS_INPUT: &str = "input: {to: {type: string, required: true}}";
 #[test]
 fn a_console_session_holds_on_every_node_until_it_ends_on_one() {
     let Some(team) = Team::new() else { return };
-    team.publish("tell", "1.0.0", "echo one", "", &[]);
+    let mint = r#"echo '{"pin": "'$((4000 + 711))'-x"}'"#;
+    team.publish("tell", "1.0.0", mint, "output: {pin: {type: string, sensitive: true}}", &[]);
     let nodes = [team.node(), team.node()];
     let sign_in = || {
         let reply = nodes[0].server.anonymous().send("POST /console/sign-in", &format!("key={}", team.key));
@@ -24,7 +25,11 @@ fn a_console_session_holds_on_every_node_until_it_ends_on_one() {
     let page = leaving[0].get("/console").body;
     let form = format!("token={}", &page.as_str().unwrap().split_once(r#"name="token" value=""#).unwrap().1[..64]);
     let ran = leaving[1].send("POST /console/skills/tell", &form);
-    assert_eq!((ran.status, leaving[0].get(ran.header("location").unwrap()).status), (303, 200));
+    let shows_pin = |client: &Client| client.get(ran.header("location").unwrap()).body.to_string().contains("4711-x");
+    wait_until("the result is sealed", || sql(&team.url, "SELECT kind FROM tickets").contains("console-result"));
+    let stored = sql(&team.url, "SELECT * FROM tickets, events");
+    assert!(!stored.contains("4711-x") && !stored.contains("343731312d78") && !shows_pin(&staying[0]));
+    assert_eq!(leaving.each_ref().map(shows_pin), [true, false]);
     assert_eq!(staying[1].send("POST /console/skills/tell", &form).status, 403);
     let metrics = nodes.each_ref().map(|node| node.client.get("/metrics").body);
     assert!(metrics[0] == metrics[1] && metrics[0].as_str().unwrap().contains("skill=\"tell\""), "{metrics:?}");
