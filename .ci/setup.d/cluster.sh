@@ -1,5 +1,6 @@
 # The two servers of a cluster.
-apt_install postgresql procps util-linux curl
+# nginx stands in front of Temporal for the tests of TLS and API keys, which its development server lacks.
+apt_install postgresql procps util-linux curl nginx openssl
 if [ ! -x "$CI_TOOLS/temporal/bin/temporal" ]; then
     micromamba create --yes --quiet --prefix "$CI_TOOLS/temporal" --channel conda-forge temporalio-cli
 fi

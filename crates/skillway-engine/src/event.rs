@@ -117,6 +117,12 @@ pub enum Event {
     Resumed {
         by: String,
     },
+    /// In a cluster: the node that was running this step's call is gone.
+    Lost {
+        step: String,
+    },
+    /// In a cluster: nothing is running, and the run has not ended.
+    Paused,
     Cancelled {
         by: String,
     },
@@ -152,6 +158,8 @@ impl Event {
             Self::ToolFinished { .. } => "tool_finished",
             Self::Replied { .. } => "replied",
             Self::Resumed { .. } => "resumed",
+            Self::Lost { .. } => "lost",
+            Self::Paused => "paused",
             Self::Cancelled { .. } => "cancelled",
             Self::Ended { .. } => "ended",
         }
@@ -168,6 +176,7 @@ impl Event {
             | Self::Refused { step, .. }
             | Self::Started { step, .. }
             | Self::Finished { step, .. }
+            | Self::Lost { step }
             | Self::ToolStarted { step, .. }
             | Self::ToolFinished { step, .. } => Some(step),
             Self::ModelCalled(call) => call.step.as_deref(),
@@ -187,6 +196,9 @@ pub struct Origin {
     /// Where skills were looked for, so that any process can go on with the run.
     pub sources: Vec<String>,
     pub workspace: Option<PathBuf>,
+    /// In a cluster, the node that `workspace` and the skills' own folders are on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
     /// For the whole run, not counting waits for a person.
     pub timeout: Duration,
 }

@@ -192,6 +192,8 @@ impl Redactor {
             Event::Approved { .. }
             | Event::Rejected { .. }
             | Event::Resumed { .. }
+            | Event::Lost { .. }
+            | Event::Paused
             | Event::Cancelled { .. }
             | Event::Ended { .. } => {}
         }

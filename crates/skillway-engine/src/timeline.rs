@@ -114,7 +114,15 @@ impl Builder {
                     (self.spans[at].status, self.spans[at].end) = (SpanStatus::Lost, previous);
                 }
             }
+            Event::Lost { step } => {
+                // The attempt, and then the tool that a model had running in it.
+                let mut within = self.step(step);
+                while let Some(at) = self.open.remove(&within) {
+                    (self.spans[at].status, self.spans[at].end, within) = (SpanStatus::Lost, self.now, at);
+                }
+            }
             Event::Requested(_)
+            | Event::Paused
             | Event::NoMatch { .. }
             | Event::Abandoned { .. }
             | Event::Replied { .. }

@@ -10,6 +10,9 @@ use std::{fs, io};
 use skillway_engine::Pinned;
 use skillway_skill::{Code, Problem, Result, Skill};
 
+/// An archive is held in memory, and is one value in the store.
+const LARGEST_PACKED: u64 = 256 << 20;
+
 #[derive(Clone, Debug)]
 pub struct Snapshots {
     folder: PathBuf,
@@ -30,26 +33,75 @@ impl Snapshots {
     /// Makes sure that there is a copy of the skill's files as they are now, and returns their digest.
     pub fn take(&self, skill: &Skill) -> Result<String> {
         let digest = skill.digest()?;
-        let target = self.place(skill, &digest);
-        if skill.folder.is_none() || mark_used(&target) {
+        if skill.folder.is_none() || mark_used(&self.place(skill, &digest)) {
             return Ok(digest);
         }
-        let failed = |error: io::Error| Problem::io("copy the skill to", &self.folder, error);
+        self.fill(skill, &digest, |root| {
+            let Files { folder, common } = within(root, skill);
+            let mut parts = skill.folder.iter().zip(&folder).chain(skill.common.iter().zip(&common));
+            parts.try_for_each(|(from, to)| copy_tree(from, to)).map_err(|error| self.failed(error))?;
+            if (Skill { folder, common, ..skill.clone() }).digest()? != digest {
+                let message = format!("the files of `{}` changed while they were being read", skill.name);
+                return Err(Problem::new(Code::Unavailable, message));
+            }
+            Ok(())
+        })?;
+        Ok(digest)
+    }
+
+    fn failed(&self, error: io::Error) -> Problem {
+        Problem::io("copy the skill to", &self.folder, error)
+    }
+
+    /// Makes a copy appear whole, once `write` has given it its files.
+    fn fill(&self, skill: &Skill, digest: &str, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+        let failed = |error| self.failed(error);
         fs::create_dir_all(&self.folder).map_err(failed)?;
         let partial = tempfile::Builder::new().prefix(".partial-").tempdir_in(&self.folder).map_err(failed)?;
-        let Files { folder, common } = within(partial.path(), skill);
-        for (from, to) in skill.folder.iter().zip(&folder).chain(skill.common.iter().zip(&common)) {
-            copy_tree(from, to).map_err(failed)?;
-        }
-        if (Skill { folder, common, ..skill.clone() }).digest()? != digest {
-            let message = format!("the files of `{}` changed while they were being read", skill.name);
-            return Err(Problem::new(Code::Unavailable, message));
-        }
+        write(partial.path())?;
+        let target = self.place(skill, digest);
         match fs::rename(partial.path(), &target) {
             // Another process may have made the same copy meanwhile.
             Err(error) if !target.exists() => Err(failed(error)),
-            _ => Ok(digest),
+            _ => Ok(()),
         }
+    }
+
+    /// What the skill's copy is called on every machine, if it runs from one.
+    pub fn name(&self, pinned: &Pinned) -> Option<String> {
+        let place = self.of(pinned).filter(|_| pinned.skill.folder.is_some())?;
+        Some(place.file_name()?.to_string_lossy().into_owned())
+    }
+
+    pub fn has(&self, pinned: &Pinned) -> bool {
+        self.of(pinned).is_some_and(|place| place.exists())
+    }
+
+    /// The skill's copy as an archive, for [`Self::unpack`] on another machine.
+    pub fn pack(&self, pinned: &Pinned) -> Result<Vec<u8>> {
+        let (place, mut archive) = (self.of(pinned).unwrap_or_default(), tar::Builder::new(Vec::new()));
+        let files = walkdir::WalkDir::new(&place).into_iter().flatten().filter_map(|entry| entry.metadata().ok());
+        if files.map(|file| file.len()).sum::<u64>() > LARGEST_PACKED {
+            let (name, limit) = (pinned.name(), LARGEST_PACKED >> 20);
+            let message = format!("`{name}` is over the {limit} MiB that a skill may have to be run in a cluster");
+            return Err(Problem::new(Code::TooLarge, message));
+        }
+        archive.follow_symlinks(false);
+        let packed = archive.append_dir_all("", &place).and_then(|()| archive.into_inner());
+        packed.map_err(|error| Problem::io("pack", &place, error))
+    }
+
+    pub fn unpack(&self, pinned: &Pinned, archive: &[u8]) -> Result<()> {
+        let digest = pinned.digest.as_deref().unwrap_or_default();
+        self.fill(&pinned.skill, digest, |root| {
+            tar::Archive::new(archive).unpack(root).map_err(|error| self.failed(error))
+        })
+    }
+
+    /// The skill with its copy as its folder, for a machine that lacks the original.
+    pub fn relocated(&self, pinned: &Pinned) -> Result<Pinned> {
+        let Files { folder, common } = self.files(pinned)?;
+        Ok(Pinned { skill: Skill { folder, common, ..pinned.skill.clone() }, ..pinned.clone() })
     }
 
     pub(crate) fn files(&self, pinned: &Pinned) -> Result<Files> {
@@ -66,7 +118,7 @@ impl Snapshots {
     }
 
     /// Where the skill's copy is, if it runs from one.
-    pub fn of(&self, pinned: &Pinned) -> Option<PathBuf> {
+    fn of(&self, pinned: &Pinned) -> Option<PathBuf> {
         Some(self.place(&pinned.skill, pinned.digest.as_ref()?))
     }
 

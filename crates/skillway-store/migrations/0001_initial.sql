@@ -158,6 +158,13 @@ CREATE TABLE packages (
     archive BYTEA NOT NULL
 );
 
+-- In a cluster, the files of the skills that runs have pinned. A name is a hash of the files' digest.
+CREATE TABLE snapshots (
+    name TEXT PRIMARY KEY,
+    used_at BIGINT NOT NULL,
+    archive BYTEA NOT NULL
+);
+
 CREATE TABLE releases (
     name TEXT NOT NULL,
     version TEXT NOT NULL,

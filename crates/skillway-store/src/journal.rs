@@ -80,8 +80,13 @@ impl Store {
     }
 
     pub async fn journal(&self, id: &str) -> Result<Vec<Entry>> {
-        let query = sqlx::query_scalar("SELECT body FROM events WHERE run_id = $1 ORDER BY seq").bind(id);
-        let bodies: Vec<String> = query.fetch_all(&self.browse).await.map_err(failed)?;
+        self.journal_from(id, 0).await
+    }
+
+    /// The entries after the first `known`.
+    pub async fn journal_from(&self, id: &str, known: usize) -> Result<Vec<Entry>> {
+        let query = sqlx::query_scalar("SELECT body FROM events WHERE run_id = $1 AND seq >= $2 ORDER BY seq");
+        let bodies: Vec<String> = query.bind(id).bind(known as i64).fetch_all(&self.browse).await.map_err(failed)?;
         bodies.iter().map(|body| decode(body)).collect()
     }
 

@@ -2,6 +2,7 @@
 
 mod address;
 mod cache;
+mod cluster;
 mod connect;
 mod dialect;
 mod erasure;

@@ -35,6 +35,7 @@ pub struct Config {
     pub log: crate::telemetry::LogSettings,
     pub telemetry: crate::telemetry::TelemetrySettings,
     pub retention: crate::retention::Retention,
+    pub temporal: Option<crate::cluster::TemporalSettings>,
     /// What the user turned off in the host's own settings.
     #[serde(skip)]
     pub switches: crate::hosts::Switches,
@@ -44,8 +45,20 @@ pub struct Config {
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Pools {
-    pub cpu: Option<std::num::NonZeroU16>,
-    pub io: Option<std::num::NonZeroU16>,
+    cpu: Option<std::num::NonZeroU16>,
+    io: Option<std::num::NonZeroU16>,
+}
+
+impl Pools {
+    /// By default, one for each core.
+    pub fn cpu(&self) -> usize {
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        self.cpu.map_or_else(cores, |size| size.get().into())
+    }
+
+    pub fn io(&self) -> usize {
+        self.io.map_or(64, |size| size.get().into())
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -80,6 +93,9 @@ impl Config {
         for (name, server) in &config.mcp_servers {
             server.check().map_err(|why| invalid(&format!("mcp_servers.{name}: {why}"), None))?;
         }
+        if let Some(temporal) = &config.temporal {
+            temporal.check().map_err(|why| invalid(&format!("temporal: {why}"), None))?;
+        }
         config.anchor(std::path::absolute(path).ok().as_deref().and_then(Path::parent).unwrap_or(Path::new("/")));
         Ok(config)
     }
@@ -92,6 +108,11 @@ impl Config {
         }
         self.workspace = self.workspace.as_deref().map(anchored);
         self.log.file = self.log.file.as_deref().map(anchored);
+        if let Some(temporal) = &mut self.temporal {
+            for file in [&mut temporal.ca_file, &mut temporal.cert_file, &mut temporal.key_file] {
+                *file = file.as_deref().map(anchored);
+            }
+        }
         for server in self.mcp_servers.values_mut() {
             server.cwd = Some(anchored(&server.cwd.take().unwrap_or_default()));
         }

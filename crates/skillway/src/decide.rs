@@ -7,7 +7,7 @@ use skillway_bind::{Binding, Doubt, Reason};
 use skillway_engine::{Call, Caller, Event, Question, Run, Wait, check_answer, verify_supplied};
 use skillway_skill::{Code, Object, Problem, Result};
 
-use crate::driver::Driver;
+use crate::driver::{Driver, Recorder};
 use crate::planning::{local_time, open_question};
 use crate::state::Lock;
 use crate::{Options, Request, Running, Runtime, Submission};
@@ -34,32 +34,51 @@ fn conflict<T>(message: String) -> Result<T> {
     Err(Problem::new(Code::Conflict, message))
 }
 
+fn still_running(id: &str) -> Problem {
+    Problem::new(Code::Conflict, format!("run {id} is still running")).retryable(true)
+}
+
 impl Runtime {
     /// A decision that does not fit the run is an error, and leaves the run as it was.
     pub async fn decide(&self, caller: &Caller, id: &str, decision: Decision) -> Result<Running> {
-        let (run, _) = self.recorded(caller, id).await?;
+        let (run, journal) = self.recorded(caller, id).await?;
         if matches!(decision, Decision::Approve { .. }) {
             crate::approvals::refuse_own(&run, caller)?;
+        }
+        if self.0.cluster.is_some() {
+            let events = match (run.has_calls(), decision) {
+                (false, decision) => self.decided(&run, caller, decision).await?,
+                // Its workflow is at work, and sees to it that lost calls are recovered.
+                (true, Decision::Resume { answer: None, input: None }) => Vec::new(),
+                (true, Decision::Cancel) => vec![Event::Cancelled { by: caller.name().to_owned() }],
+                (true, _) => return Err(still_running(id)),
+            };
+            return self.decide_in_cluster(id, journal.len(), events).await;
         }
         let lock = self.take_over(&run, caller, &decision).await?;
         // Another process may have moved it on before the lock was ours.
         let (run, journal) = self.recorded(caller, id).await?;
+        let events = self.decided(&run, caller, decision).await?;
+        Ok(Driver::new(Recorder::resume(self, self.store().await?, run, &journal), lock).spawn(events))
+    }
+
+    /// What a decision adds to the journal of a run that nothing is driving.
+    async fn decided(&self, run: &Run, caller: &Caller, decision: Decision) -> Result<Vec<Event>> {
         let by = caller.name().to_owned();
         let decided = match decision {
-            Decision::Approve { fingerprints } => self.approvals(&run, by.clone(), fingerprints).await?,
-            Decision::Reject => proposals(&run)?
+            Decision::Approve { fingerprints } => self.approvals(run, by.clone(), fingerprints).await?,
+            Decision::Reject => proposals(run)?
                 .into_iter()
                 .map(|(call, _)| Event::Rejected { step: call.step, by: by.clone() })
                 .collect(),
             Decision::Resume { answer: None, input: None } if !run.was_planning() => Vec::new(),
-            Decision::Resume { answer, input } => self.answers(&run, answer, input).await?,
+            Decision::Resume { answer, input } => self.answers(run, answer, input).await?,
             Decision::Cancel if run.was_cancelled() => Vec::new(),
-            Decision::Cancel if run.is_finished() => return conflict(format!("run {id} has already ended")),
+            Decision::Cancel if run.is_finished() => return conflict(format!("run {} has already ended", run.id())),
             Decision::Cancel => vec![Event::Cancelled { by: by.clone() }],
         };
-        let resumed = (!run.has_ended()).then_some(Event::Resumed { by });
-        let driver = Driver::resume(self, self.store().await?, run, journal, lock);
-        Ok(driver.spawn(resumed.into_iter().chain(decided).collect()))
+        self.share_files(run.bundle(), &decided).await?;
+        Ok((!run.has_ended()).then_some(Event::Resumed { by }).into_iter().chain(decided).collect())
     }
 
     async fn take_over(&self, run: &Run, caller: &Caller, decision: &Decision) -> Result<Lock> {
@@ -77,7 +96,7 @@ impl Runtime {
                 }
             }
         }
-        Err(Problem::new(Code::Conflict, format!("run {id} is still running")).retryable(true))
+        Err(still_running(id))
     }
 
     async fn approvals(&self, run: &Run, by: String, shown: Option<Vec<String>>) -> Result<Vec<Event>> {
@@ -87,9 +106,10 @@ impl Runtime {
             return conflict(format!("run {} now waits for approval of a different call", run.id()));
         };
         // A flow keeps to its snapshots, since it has finished work to protect. A lone call is better asked afresh.
-        if run.steps().len() == 1 {
-            let pinned = first.skill.clone();
-            let now = self.blocking(move |_| skillway_skill::load_at(&pinned.skill.location)?.digest()).await;
+        // Another node's files are out of sight, and what runs is the copy that was shown in any case.
+        if run.steps().len() == 1 && self.is_from_this_node(run) {
+            let location = self.0.library.search.shelf.here(&first.skill.skill.id, &first.skill.skill.location);
+            let now = self.blocking(move |_| skillway_skill::load_at(&location)?.digest()).await;
             if now.ok() != first.skill.digest {
                 let name = first.skill.name();
                 return conflict(format!(
@@ -109,7 +129,7 @@ impl Runtime {
                 .map(|candidates| chosen_candidate(&origin.caller, candidates, answer, input))
                 .transpose()?;
             let request = Request::Ask { request: origin.request.clone().unwrap_or_default(), skill };
-            let runtime = self.with_sources(&origin.sources)?;
+            let runtime = if self.is_from_this_node(run) { self.with_sources(&origin.sources)? } else { self.clone() };
             let mut events = runtime.opening(&origin.caller, Submission { request, yes: origin.yes }).await;
             return match events.pop() {
                 Some(Event::Abandoned { problem }) => Err(problem),

@@ -90,6 +90,10 @@ impl Runtime {
 
     async fn hold_still(&self, id: &str) -> Result<Lock> {
         let busy = || Problem::new(Code::Conflict, format!("run {id} is still running; cancel it first"));
+        // In a cluster no process holds a run, so only its row can tell.
+        if self.0.cluster.is_some() && !self.store().await?.still_running(&[id.to_owned()]).await?.is_empty() {
+            return Err(busy());
+        }
         self.try_lock(id).await?.ok_or_else(busy)
     }
 }

@@ -45,7 +45,7 @@ impl Runtime {
             // Taken before the journal is read, so that an empty journal means that nobody is about to write it.
             let lock = self.try_lock(&id).await?;
             match (self.progress(caller, &id).await?, lock) {
-                (None, Some(lock)) => return self.submit_as(caller, submission, id, lock).await.map(Once::Begun),
+                (None, Some(lock)) => return self.submit_as(caller, submission, id, Some(lock)).await.map(Once::Begun),
                 (Some((envelope, _)), _) if envelope.status != Status::Running || !wait => {
                     return Ok(Once::Repeated(Box::new(envelope)));
                 }

@@ -15,6 +15,7 @@
 mod agent;
 mod approvals;
 pub mod authoring;
+pub mod cluster;
 mod config;
 mod copies;
 mod decide;
@@ -45,6 +46,7 @@ mod runtime;
 mod scripts;
 mod serving;
 pub mod share;
+mod shared_files;
 mod state;
 mod storage;
 mod submit;

@@ -87,7 +87,11 @@ impl Runtime {
                 || !Access::requested_by(&skill.contract).is_empty()
                 || (skill.is_executable() && !skillway_exec::packages(&skill).is_empty());
             let is_followed = self.0.models.follower(caller, &skill).is_some();
-            if steps.is_some() && (runs_script || is_followed || (skill.is_executable() && depends_on_bytes)) {
+            let may_travel =
+                self.0.cluster.is_some() && (is_flow || skill.is_executable() || self.0.options.answers_only);
+            if steps.is_some()
+                && (runs_script || is_followed || may_travel || (skill.is_executable() && depends_on_bytes))
+            {
                 pinned.digest = Some(self.snapshot(&skill)?);
             }
             bundle.0.insert(key, Arc::new(pinned));

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
 use jiff::Timestamp;
@@ -89,9 +89,15 @@ impl Runtime {
 
         let before = SystemTime::now() - kept_for.max(YOUNGEST_FILES);
         let mut snapshots = self.blocking(move |runtime| Ok(runtime.0.runners.snapshots.unused_since(before))).await?;
-        if !snapshots.is_empty() {
+        let cutoff = now - kept_for.max(YOUNGEST_FILES);
+        let shared = store.snapshots_unused_since(cutoff).await?;
+        if !snapshots.is_empty() || !shared.is_empty() {
             let Some(in_use) = self.snapshots_in_use(is_late).await? else { return Ok(pruned) };
-            snapshots.retain(|snapshot| !in_use.contains(snapshot));
+            snapshots
+                .retain(|snapshot| snapshot.file_name().is_none_or(|name| !in_use.contains(&*name.to_string_lossy())));
+            for name in shared.iter().filter(|name| !in_use.contains(*name)) {
+                store.remove_snapshot(name, cutoff).await?;
+            }
         }
         self.blocking(move |runtime| {
             for snapshot in snapshots.iter().take_while(|_| !is_late()) {
@@ -108,7 +114,7 @@ impl Runtime {
     }
 
     /// `None` when there was no time to read every unfinished run.
-    async fn snapshots_in_use(&self, is_late: impl Fn() -> bool) -> Result<Option<HashSet<PathBuf>>> {
+    async fn snapshots_in_use(&self, is_late: impl Fn() -> bool) -> Result<Option<HashSet<String>>> {
         let (store, mut in_use) = (self.store().await?, HashSet::new());
         for id in store.unfinished_ids().await? {
             if is_late() {
@@ -116,7 +122,7 @@ impl Runtime {
             }
             for entry in store.journal(&id).await? {
                 if let Event::Planned { skills, .. } = entry.event {
-                    in_use.extend(skills.0.values().filter_map(|skill| self.0.runners.snapshots.of(skill)));
+                    in_use.extend(skills.0.values().filter_map(|skill| self.0.runners.snapshots.name(skill)));
                 }
             }
         }

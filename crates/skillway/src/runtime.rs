@@ -9,6 +9,7 @@ use skillway_skill::{Code, Host, Problem, Result};
 use skillway_store::Store;
 use tokio::sync::OnceCell;
 
+use crate::cluster::Cluster;
 use crate::driver::Pools;
 use crate::library::Library;
 use crate::models::Models;
@@ -36,6 +37,10 @@ pub struct Options {
     pub forward_stdin: bool,
     /// Hears about downloads, indexing and warnings.
     pub observer: Option<Observer>,
+    /// What a config with `[temporal]` needs: `skillway_temporal::dispatcher`.
+    pub dispatcher: Option<crate::cluster::Connect>,
+    /// In a cluster, leave every call to other nodes, even a single read.
+    pub answers_only: bool,
 }
 
 /// A library of skills and the state that goes with it. Cheap to clone; needs a Tokio runtime.
@@ -52,11 +57,13 @@ pub(crate) struct Shared {
     pub lessons: crate::feedback::Lessons,
     pub habits: crate::report::KnownHabits,
     pub runners: Runners,
+    pub shared_files: crate::shared_files::SharedFiles,
     pub pools: Pools,
     pub last_good: crate::last_good::LastGood,
     pub models: Models,
     pub log: Log,
     pub exporter: Exporter,
+    pub cluster: Option<Cluster>,
     store: OnceCell<Store>,
 }
 
@@ -85,6 +92,7 @@ impl Runtime {
             models: Models::new(&config),
             log: Log::new(&config.log, options.long_running)?,
             exporter: Exporter::default(),
+            cluster: Cluster::of(&config, &options, &state)?,
             options,
             state,
             config,
@@ -94,6 +102,7 @@ impl Runtime {
             lessons: Default::default(),
             habits: Default::default(),
             runners,
+            shared_files: Default::default(),
             pools,
             last_good: Default::default(),
             store: OnceCell::new(),

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use skillway_engine::{Caller, Consent, Entry, Event, Origin, PlanStep, Script};
 use skillway_skill::{Code, Duration, Object, Problem, Result};
 
-use crate::driver::{Driver, new_run_id};
+use crate::driver::{Driver, Recorder, new_run_id};
 use crate::planning::{Choice, Chosen};
 use crate::state::Lock;
 use crate::{Running, Runtime};
@@ -50,17 +50,16 @@ impl Submission {
 impl Runtime {
     /// Plans the request and sets it going. A request that cannot be planned is still a run, which ends with the reason.
     pub async fn submit(&self, caller: &Caller, submission: Submission) -> Result<Running> {
-        let id = new_run_id();
-        let lock = self.try_lock(&id).await?.ok_or_else(|| Problem::new(Code::Internal, "a run id repeated"))?;
-        self.submit_as(caller, submission, id, lock).await
+        self.submit_as(caller, submission, new_run_id(), None).await
     }
 
+    /// `lock` is the run's, if the caller already holds it.
     pub(crate) async fn submit_as(
         &self,
         caller: &Caller,
         submission: Submission,
         id: String,
-        lock: Lock,
+        lock: Option<Lock>,
     ) -> Result<Running> {
         let words = match &submission.request {
             Request::Ask { request, .. } if request.len() > LONGEST_REQUEST => {
@@ -75,11 +74,22 @@ impl Runtime {
             yes: submission.yes,
             sources: self.0.library.source_names(),
             workspace: self.0.workspace.clone(),
+            node: self.node_name().map(str::to_owned),
             timeout: self.0.config.request_timeout.unwrap_or(REQUEST_TIMEOUT),
         };
         let requested = Entry { at: Timestamp::now(), event: Event::Requested(origin) };
         let (store, events) = tokio::join!(self.store(), self.opening(caller, submission));
-        Ok(Driver::begin(self, store?, requested, id, lock)?.spawn(events))
+        let recorder = Recorder::begin(self, store?, id, requested)?;
+        self.share_files(recorder.run.bundle(), &events).await?;
+        if self.0.cluster.is_some() {
+            return self.begin_in_cluster(recorder, events).await;
+        }
+        let lock = match lock {
+            Some(lock) => lock,
+            None => (self.try_lock(recorder.run.id()).await?)
+                .ok_or_else(|| Problem::new(Code::Internal, "a run id repeated"))?,
+        };
+        Ok(Driver::new(recorder, lock).spawn(events))
     }
 
     /// The events that lead from a request to its plan, or to the reason that it has none.

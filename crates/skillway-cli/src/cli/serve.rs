@@ -2,22 +2,33 @@
 
 use clap::Args;
 use serde_json::json;
-use skillway::{Options, Result, Runtime};
+use skillway::{Code, Options, Problem, Result, Runtime};
 
 use super::session::Session;
 use super::terminal;
-use crate::http::Listener;
+use crate::http::{Listener, NodeRole};
 
 #[derive(Args)]
 pub struct Serve {
     /// HOST:PORT; with port 0, any free one
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8750")]
     listen: String,
+    /// What this node of a cluster does
+    #[arg(long, value_enum, default_value = "all")]
+    role: NodeRole,
 }
 
 impl Serve {
     pub async fn run(self, session: &Session) -> Result<u8> {
-        let runtime = Runtime::open(Options { long_running: true, is_server: true, ..session.options() })?;
+        let answers_only = self.role == NodeRole::Api;
+        let runtime =
+            Runtime::open(Options { long_running: true, is_server: true, answers_only, ..session.options() })?;
+        if self.role != NodeRole::All && runtime.node_name().is_none() {
+            return Err(Problem::new(
+                Code::InvalidConfig,
+                "`--role` is for a cluster, and the config has no `[temporal]`",
+            ));
+        }
         let listener = Listener::bind(&self.listen).await?;
         // A library or a database that cannot be opened should stop the start, not fail each request.
         let caller = session.caller();
@@ -27,7 +38,7 @@ impl Serve {
             .iter()
             .filter(|found| found.severity == skillway::skill::Severity::Error)
             .for_each(terminal::warn);
-        if keys.iter().all(|key| key.revoked_at.is_some()) {
+        if self.role != NodeRole::Worker && keys.iter().all(|key| key.revoked_at.is_some()) {
             terminal::note(
                 "Every request needs a key, and there is none yet. Make one with: skillway keys create NAME",
             );
@@ -38,7 +49,7 @@ impl Serve {
         let (url, skills) = (format!("http://{}", listener.address), listing.skills.len());
         session.print(&json!({ "url": url, "skills": skills }), |_| format!("Listening on {url}"));
         drop((listing, keys));
-        listener.serve(runtime).await;
+        listener.serve(runtime, self.role).await;
         Ok(0)
     }
 }

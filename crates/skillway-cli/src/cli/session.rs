@@ -28,6 +28,8 @@ impl Session {
             skills: self.skills.clone(),
             config: self.config.clone(),
             observer: Some(progress::observer()),
+            #[cfg(feature = "cluster")]
+            dispatcher: Some(skillway_temporal::dispatcher),
             ..Options::default()
         }
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use futures::FutureExt;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
@@ -25,6 +26,17 @@ const LARGEST_HEAD: usize = 64 << 10;
 const OPEN_FILES: u64 = 1 << 16;
 /// For the result of an MCP call to reach its stream once its run has stopped.
 const LAST_WORDS: Duration = Duration::from_millis(200);
+
+/// What a node of a cluster does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum NodeRole {
+    /// Answer requests and run calls
+    All,
+    /// Answer requests, and leave every call to other nodes
+    Api,
+    /// Run calls, and answer only /healthz and /readyz
+    Worker,
+}
 
 pub struct Listener {
     socket: TcpListener,
@@ -49,21 +61,29 @@ impl Listener {
     }
 
     /// Serves until SIGTERM or Ctrl-C, and then until what was accepted has ended.
-    pub async fn serve(self, runtime: Runtime) {
+    pub async fn serve(self, runtime: Runtime, role: NodeRole) {
         let Self { socket, mut terminate, mut interrupt, .. } = self;
         let mut stop = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
         allow_more_open_files();
         let (server, connections) = (Server::new(runtime), GracefulShutdown::new());
         let (routes, end_streams) = server.routes();
+        let routes = if role == NodeRole::Worker { server.probes() } else { routes };
+        let stop_working = start_working(&server.runtime, role);
         tokio::select! {
             () = accept(socket, routes, &server, &connections) => {}
-            () = upkeep::keep_up(&server) => {}
+            () = upkeep::keep_up(&server, role) => {}
             () = stop() => {}
         }
         terminal::note("Stopping once the calls under way have ended.");
-        let work = async {
+        let answered = async {
             server.requests.drain().await;
             server.runs.drain().await;
+        };
+        let work = async {
+            // This may be the only node that can finish its callers' runs, so it goes on working for a while.
+            let answered = answered.shared();
+            tokio::time::timeout(server.limits.drain_timeout.0 / 2, answered.clone()).await.unwrap_or_default();
+            tokio::join!(stop_working, answered);
             tokio::time::sleep(LAST_WORDS).await;
             end_streams();
         };
@@ -75,8 +95,24 @@ impl Listener {
             () = tokio::time::sleep(server.limits.drain_timeout.0) => {}
             () = stop() => {}
         }
-        terminal::warn("stopped before every call had ended; the next start goes on with their runs");
+        terminal::warn("stopped before every call had ended; the next start, or another node, goes on with their runs");
     }
+}
+
+/// Awaiting the result stops the work, once the calls under way have ended.
+#[cfg(feature = "cluster")]
+fn start_working(runtime: &Runtime, role: NodeRole) -> impl Future<Output = ()> + use<> {
+    let worker = (role != NodeRole::Api).then(|| skillway_temporal::Worker::start(runtime, terminal::warn)).flatten();
+    async {
+        if let Some(worker) = worker {
+            worker.stop().await;
+        }
+    }
+}
+
+#[cfg(not(feature = "cluster"))]
+fn start_working(_: &Runtime, _: NodeRole) -> impl Future<Output = ()> + use<> {
+    std::future::ready(())
 }
 
 async fn accept(socket: TcpListener, routes: Router, server: &Server, connections: &GracefulShutdown) {

@@ -6,6 +6,7 @@ mod calls;
 pub mod extract;
 mod feedback;
 pub mod gate;
+mod health;
 mod listen;
 mod metrics;
 mod openapi;
@@ -21,13 +22,12 @@ use std::sync::Arc;
 
 use axum::http::{Method, Uri};
 use axum::routing::{any_service, get};
-use axum::{Json, Router, middleware};
-use serde_json::json;
+use axum::{Router, middleware};
 use skillway::{Code, Problem, Result, Role, Runtime, ServeLimits};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 pub use self::admin::NewKey;
-pub use self::listen::Listener;
+pub use self::listen::{Listener, NodeRole};
 pub use self::reply::Refusal;
 use crate::mcp::{self, Frontage, Sessions};
 
@@ -38,13 +38,22 @@ pub struct Server {
     pub requests: Slots,
     /// Apart from requests, so that a full queue can still be looked at and cancelled.
     pub runs: Slots,
+    last_check: health::LastCheck,
 }
 
 impl Server {
     fn new(runtime: Runtime) -> Self {
         let limits = runtime.config().serve;
         let requests = Slots::new(limits.max_requests.get(), "requests");
-        Self { runtime, limits, requests, runs: Slots::new(limits.max_runs.get(), "runs") }
+        let runs = Slots::new(limits.max_runs.get(), "runs");
+        Self { runtime, limits, requests, runs, last_check: health::LastCheck::default() }
+    }
+
+    /// For a node that only works.
+    fn probes(&self) -> Router {
+        let message = "this node only works (`--role worker`); send requests to one that answers them";
+        let elsewhere = async move || Refusal::from(Problem::new(Code::NotFound, message));
+        health::routes().fallback(elsewhere).with_state(self.clone())
     }
 
     /// Also gives what ends MCP's streams of notices, which never end by themselves.
@@ -66,9 +75,8 @@ impl Server {
             .fallback(no_route)
             .method_not_allowed_fallback(no_route)
             .layer(middleware::from_fn_with_state(self.clone(), gate::let_in));
-        let health = get(async || Json(json!({ "status": "ok" }))).fallback(no_route);
         let open = keyed
-            .route("/healthz", health)
+            .merge(health::routes())
             .route(&format!("/{}", skillway::share::WELL_KNOWN_INDEX), get(releases::index).fallback(no_route))
             .route("/.well-known/agent-skills/archives/{file}", get(releases::archive).fallback(no_route));
         (open.merge(crate::console::routes(self)).with_state(self.clone()), move || streams.cancel())

@@ -43,13 +43,15 @@ fn document(key: &Key, skills: &[Skill]) -> Value {
         requests: settings.clone().for_deserialize().into_generator(),
         answers: settings.for_serialize().into_generator(),
     };
-    let health = json!({ "type": "object", "properties": { "status": { "const": "ok" } }, "required": ["status"] });
-    let mut paths = json!({ "/healthz": { "get": {
-        "operationId": "health",
-        "summary": "Say that the server is up",
-        "security": [],
-        "responses": { "200": response("It is up.", health) },
-    } } });
+    let status =
+        |word| json!({ "type": "object", "properties": { "status": { "const": word } }, "required": ["status"] });
+    let probe = |id, summary, responses| json!({ "get": { "operationId": id, "summary": summary, "security": [], "responses": responses } });
+    let readiness =
+        json!({ "200": response("It can.", status("ready")), "503": response("It cannot.", status("unavailable")) });
+    let mut paths = json!({
+        "/healthz": probe("health", "Say that the server is up", json!({ "200": response("It is up.", status("ok")) })),
+        "/readyz": probe("readiness", "Say whether the server can reach its services", readiness),
+    });
     for operation in operations::all().iter().filter(|operation| operation.role.is_none_or(|role| key.has(role))) {
         paths[operation.path][operation.method.as_str().to_lowercase()] = generator.operation(operation);
     }

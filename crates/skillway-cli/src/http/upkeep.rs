@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use skillway::{Caller, Code, Decision, Result};
 
-use super::Server;
+use super::{NodeRole, Server};
 use crate::cli::terminal;
 
 const EVERY: Duration = Duration::from_secs(15);
@@ -12,9 +12,12 @@ const EVERY: Duration = Duration::from_secs(15);
 const PRUNING: Duration = Duration::from_secs(3);
 
 /// Never returns.
-pub async fn keep_up(server: &Server) {
-    let runtime = server.runtime.clone();
-    tokio::spawn(async move { runtime.warm_up().await.unwrap_or_else(terminal::warn) });
+pub async fn keep_up(server: &Server, role: NodeRole) {
+    // A node that only works routes nothing, and needs no model.
+    if role != NodeRole::Worker {
+        let runtime = server.runtime.clone();
+        tokio::spawn(async move { runtime.warm_up().await.unwrap_or_else(terminal::warn) });
+    }
     server.runtime.refresh_releases().await.unwrap_or_else(terminal::warn);
     loop {
         resume_orphans(server).await.unwrap_or_else(terminal::warn);
@@ -26,6 +29,10 @@ pub async fn keep_up(server: &Server) {
 
 /// Goes on with the runs of a server that was killed, as far as there is room for them.
 async fn resume_orphans(server: &Server) -> Result<()> {
+    // In a cluster, their workflows do.
+    if server.runtime.node_name().is_some() {
+        return Ok(());
+    }
     let caller = Caller::named("skillway serve");
     for id in server.runtime.unfinished_runs().await? {
         let Ok(slot) = server.runs.take() else { break };

@@ -8,6 +8,7 @@ use std::sync::{Arc, Condvar, Mutex};
 
 use serde_json::{Value, json};
 
+use crate::backend::Backend;
 use crate::harness::{Ran, User, outcome, wait_until};
 
 /// `get` reads, `pay` is a plain write and `put` an idempotent one. Each step passes on what it was told.
@@ -97,7 +98,8 @@ fn envelope(child: Child) -> Value {
     Ran::from(child.wait_with_output().unwrap()).json()
 }
 
-fn kill(mut child: Child) {
+fn kill(user: &User, mut child: Child) {
+    user.backend.crash();
     child.kill().unwrap();
     child.wait().unwrap();
 }
@@ -120,7 +122,7 @@ fn kill_during(user: &User, server: &Server, step: &str, arguments: &[&str]) {
     server.hold(Some(step));
     let process = spawn(user, arguments);
     wait_until("the server has the request", || server.count(step) > before);
-    kill(process);
+    kill(user, process);
     server.hold(None);
 }
 
@@ -177,7 +179,7 @@ fn killed_just_after_any_answer_the_flow_resumes_too() {
         wait_until("the server has the request", || server.count(step) == 1);
         server.hold(None);
         std::thread::sleep(std::time::Duration::from_micros(rng.u64(..8_000)));
-        kill(process);
+        kill(&user, process);
         finish_and_check(&user, &server, &newest_run(&user));
     }
 }
@@ -201,15 +203,19 @@ fn killed_again_and_again_a_write_keeps_its_key_and_an_approval_serves_once() {
 }
 
 #[test]
-fn while_one_process_runs_a_step_no_other_can_resume() {
+fn while_one_process_runs_a_step_no_other_repeats_it() {
     let (user, server) = set_up();
     kill_during(&user, &server, "put1", &["run", "flow", "--yes"]);
     let id = &newest_run(&user);
     server.hold(Some("put1"));
     let first = spawn(&user, &["resume", id]);
     wait_until("the step is repeated", || server.count("put1") == 2);
-    assert_eq!(outcome(&user.json(&["resume", id])), "conflict");
+    let mut second = spawn(&user, &["resume", id]);
+    if Backend::SECOND_RESUME == "conflict" {
+        second.wait().unwrap();
+    }
     server.hold(None);
+    assert_eq!(outcome(&envelope(second)), Backend::SECOND_RESUME);
     assert_eq!(envelope(first)["data"]["text"], RESULT);
     assert_eq!(STEPS.map(|step| server.count(step)), [1, 1, 2, 1, 1, 1, 1]);
 }

@@ -114,10 +114,7 @@ fn three_faults_in_a_row_open_the_breaker() {
         ["skill_failed", "skill_failed", "skill_failed", "circuit_open"]
     );
 
-    let age = "import sqlite3, sys; db = sqlite3.connect(sys.argv[1]); db.execute('UPDATE breakers SET since = since - 31000000'); db.commit()";
-    let let_time_pass = || {
-        std::process::Command::new("python3").args(["-c", age]).arg(user.path("state/skillway.db")).status().unwrap()
-    };
+    let let_time_pass = || user.backend.execute(&user, "UPDATE breakers SET since = since - 31000000");
     let_time_pass();
     assert_eq!(["crash", "fine"].map(|mode| call(mode.into())), ["skill_failed", "circuit_open"]);
     let_time_pass();
@@ -217,7 +214,7 @@ fn cancel_from_another_process_stops_a_running_call() {
         let call = threads.spawn(|| user.call("slow", json!({})));
         wait_until("the run is listed", || user.json(&["runs"])["runs"][0]["status"] == "running");
         let running = &user.json(&["runs"])["runs"][0];
-        assert_eq!(outcome(&user.json(&["resume", trace_id(running)])), "conflict");
+        assert_eq!(outcome(&user.json(&["resume", trace_id(running), "an answer"])), "conflict");
         assert_eq!(outcome(&user.json(&["cancel", trace_id(running)])), "cancelled");
         assert_eq!(outcome(&call.join().unwrap()), "cancelled");
     });

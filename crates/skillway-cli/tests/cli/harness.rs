@@ -9,7 +9,10 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use tempfile::TempDir;
 
+use crate::backend::Backend;
+
 pub struct User {
+    pub backend: Backend,
     _folder: TempDir,
     root: PathBuf,
     /// What every command gets as `--skills`.
@@ -66,7 +69,8 @@ impl User {
         for name in ["skills", "work", "state"] {
             fs::create_dir(root.join(name)).unwrap();
         }
-        let user = Self { _folder: folder, sources: vec![root.join("skills")], root, env: Vec::new() };
+        let sources = vec![root.join("skills")];
+        let user = Self { backend: Backend::new(), _folder: folder, sources, root, env: Vec::new() };
         user.config("");
         user
     }
@@ -74,7 +78,7 @@ impl User {
     /// With the example library and the default config, so the routing model is downloaded if need be.
     pub fn with_examples() -> Self {
         let user = Self { sources: vec![repository().join("examples/skills")], ..Self::new() };
-        user.write("state/config.toml", "");
+        user.write("state/config.toml", user.backend.config());
         user
     }
 
@@ -94,7 +98,7 @@ impl User {
     }
 
     pub fn config(&self, toml: &str) {
-        self.write("state/config.toml", format!("routing.encoder = false\n{toml}"));
+        self.write("state/config.toml", format!("routing.encoder = false\n{toml}{}", self.backend.config()));
     }
 
     /// A skill whose sidecar is `contract`, or a plain one when that is empty.
@@ -132,13 +136,14 @@ impl User {
         trace["events"].as_array().unwrap().iter().filter(|event| event["type"] == kind).cloned().collect()
     }
 
-    /// Whether any byte of the state folder spells `text`.
+    /// Whether any byte of the stored state spells `text`.
     pub fn state_holds(&self, text: &str) -> bool {
         let found = Command::new("grep").args(["-rqaF", "--", text]).arg(self.path("state")).status();
-        found.unwrap().success()
+        found.unwrap().success() || self.backend.holds(text)
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
+        self.backend.prepare(self, arguments);
         let mut command = Command::new(env!("CARGO_BIN_EXE_skillway"));
         for source in &self.sources {
             command.arg("--skills").arg(source);

@@ -4,6 +4,7 @@ mod answers;
 mod approvals;
 mod ask;
 mod authoring;
+mod backend;
 mod console;
 mod crashes;
 mod example_flows;

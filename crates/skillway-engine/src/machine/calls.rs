@@ -105,6 +105,13 @@ impl Run {
                     }
                 }
             }
+            (Event::Lost { .. }, Phase::Running { .. }) => self.recover(at),
+            // The attempt that was given up as lost has succeeded after all.
+            (Event::Finished { outcome: Outcome::Success(success), .. }, _) if node.awaits_verdict() => {
+                (node.uncertain, node.in_doubt) = (false, false);
+                self.commands.push(Command::Withdraw(node.step.clone()));
+                self.end(at, Ending::Succeeded(success.clone()));
+            }
             _ => {}
         }
     }

@@ -131,7 +131,11 @@ impl Run {
         let previous = std::mem::replace(&mut self.now, entry.at);
         self.measure(&entry.event);
         match &entry.event {
-            Event::Requested(_) | Event::Routed { .. } | Event::ModelCalled(_) | Event::ToolFinished { .. } => {}
+            Event::Requested(_)
+            | Event::Routed { .. }
+            | Event::ModelCalled(_)
+            | Event::ToolFinished { .. }
+            | Event::Paused => {}
             Event::Replied { text, degraded } => self.reply = Some((text.clone(), *degraded)),
             Event::NoMatch { candidates } => self.stage = Stage::NoMatch { candidates: candidates.clone() },
             Event::ChoiceNeeded { question, candidates } => {
@@ -159,6 +163,7 @@ impl Run {
             | Event::Refused { step, .. }
             | Event::Started { step, .. }
             | Event::ToolStarted { step, .. }
+            | Event::Lost { step }
             | Event::Finished { step, .. } => {
                 if let Some(&node) = self.by_step.get(step) {
                     self.advance(node, &entry.event);

@@ -159,6 +159,15 @@ impl Node {
         }
     }
 
+    pub fn has_call(&self) -> bool {
+        matches!(self.phase, Phase::Queued { .. } | Phase::Running { .. })
+    }
+
+    /// A write was lost, and has been neither repeated nor given up.
+    pub fn awaits_verdict(&self) -> bool {
+        self.in_doubt && matches!(self.phase, Phase::Queued { .. } | Phase::Waiting(Wait::Approval(_)))
+    }
+
     pub fn ending(&self) -> Option<&Ending> {
         match &self.phase {
             Phase::Done(ending) => Some(ending),

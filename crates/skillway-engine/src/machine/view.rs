@@ -72,7 +72,36 @@ impl Run {
     }
 
     pub fn is_writing(&self, step: &str) -> bool {
-        self.by_step.get(step).is_some_and(|&at| matches!(self.nodes[at].phase, Phase::Running { writes: true }))
+        self.node(step).is_some_and(|node| matches!(node.phase, Phase::Running { writes: true }))
+    }
+
+    /// Whether the step has a call that is queued or running.
+    pub fn has_call(&self, step: &str) -> bool {
+        self.node(step).is_some_and(Node::has_call)
+    }
+
+    pub fn has_calls(&self) -> bool {
+        self.nodes.iter().any(Node::has_call)
+    }
+
+    /// Whether word that the step's lost write succeeded would still settle it.
+    pub fn is_in_doubt(&self, step: &str) -> bool {
+        self.node(step).is_some_and(Node::awaits_verdict)
+    }
+
+    /// Whether any of its skills has a write, or is asked for a script.
+    pub fn may_write(&self) -> bool {
+        self.bundle.0.values().any(|skill| self.bundle.may_write(skill))
+            || self.plan_steps().any(|at| self.nodes[at].planned().is_some_and(|step| step.script.is_some()))
+    }
+
+    /// It is one skill's call, with its retries and fallbacks, and no flow.
+    pub fn is_single_call(&self) -> bool {
+        self.plan_steps().len() == 1 && self.bundle.0.values().all(|skill| !skill.is_composite())
+    }
+
+    fn node(&self, step: &str) -> Option<&Node> {
+        self.by_step.get(step).map(|&at| &self.nodes[at])
     }
 
     /// The candidates that the caller has been asked to choose from.

@@ -56,6 +56,7 @@ impl World {
     fn new(seed: u64, trouble: f32, skills: Bundle) -> Self {
         let timeout = Duration::from_secs(300);
         let origin = Origin {
+            node: None,
             caller: Caller::named("test"),
             request: None,
             yes: false,

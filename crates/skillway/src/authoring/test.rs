@@ -155,6 +155,7 @@ impl Tester {
         let rehearsal = Arc::new(Rehearsal::new(&case.stand_ins, yes, skills, &grants));
 
         let origin = Origin {
+            node: None,
             caller: self.caller.clone(),
             request: None,
             yes,

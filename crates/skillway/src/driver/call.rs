@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde_json::json;
 use skillway_engine::{
     Access, Action, Admission, Admitted, BoundCall, Breaker, Call, Caller, Cause, Event, Facts, Failure, Grant,
-    Instructions, Key, Outcome, Question, Redactor, Run, Success, Unbound, admit, verify,
+    Instructions, Key, Outcome, Question, Redactor, Success, Unbound, admit, verify,
 };
 use skillway_exec::{Attempt, Workspace};
 use skillway_skill::{Code, Problem, Result};
@@ -15,18 +15,20 @@ use skillway_store::Store;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use super::Note;
 use super::cache::CacheSlot;
 use super::recent::Recent;
+use super::{Note, Recorder};
 use crate::Runtime;
 
 /// What all calls of one run share.
-pub(super) struct CallContext {
+pub(crate) struct CallContext {
     pub runtime: Runtime,
     pub store: Store,
     pub caller: Caller,
     pub notes: mpsc::UnboundedSender<Note>,
     pub stop: CancellationToken,
+    /// The run began on another node.
+    pub is_elsewhere: bool,
     breakers: Recent<Breaker>,
     key: Recent<Option<Key>>,
     stored_grants: Recent<Option<Grant>>,
@@ -43,13 +45,14 @@ fn cancelled() -> Failure {
 }
 
 impl CallContext {
-    pub fn new(runtime: &Runtime, store: &Store, run: &Run, notes: mpsc::UnboundedSender<Note>) -> Self {
+    pub fn new(Recorder { runtime, store, run, .. }: &Recorder, notes: mpsc::UnboundedSender<Note>) -> Self {
         Self {
             runtime: runtime.clone(),
             store: store.clone(),
             caller: run.origin().caller.clone(),
             notes,
             stop: CancellationToken::new(),
+            is_elsewhere: !runtime.is_from_this_node(run),
             breakers: Recent::new(),
             key: Recent::new(),
             stored_grants: Recent::new(),
@@ -58,11 +61,6 @@ impl CallContext {
             run_id: run.id().to_owned(),
             workspace: Workspace::new(run.origin().workspace.clone(), runtime.0.state.clone()),
         }
-    }
-
-    /// Tests and live replays are neither logged nor exported.
-    pub fn is_real(&self) -> bool {
-        self.rehearsal.is_none() && self.understudy.is_none()
     }
 
     /// The events that end the call. A start that has an effect is journalled on the way.
@@ -76,6 +74,7 @@ impl CallContext {
         if let Some(wait) = call.not_before.and_then(|at| Timestamp::now().duration_until(at).try_into().ok()) {
             self.stop.run_until_cancelled(tokio::time::sleep(wait)).await.ok_or_else(cancelled)?;
         }
+        let call = self.runtime.with_files(call, self.is_elsewhere).await?;
         let input = || BoundCall::new(call.clone(), &self.caller.context, |name| self.workspace.locate(name)).ok();
         if let Some(events) = self.understudy.as_ref().and_then(|understudy| understudy.answer(&call, input)) {
             return Ok(events);

@@ -5,84 +5,49 @@ mod call;
 mod follow;
 mod pools;
 mod recent;
+mod recorder;
+mod running;
 mod tools;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::{SignedDuration, Timestamp};
-use skillway_engine::{Command, Entry, Envelope, Event, Run, Status};
-use skillway_skill::Result;
-use skillway_store::{Append, Durability, Erasure, RunSummary, Store};
+use skillway_engine::{Command, Entry, Envelope, Event, Run};
+use skillway_skill::{Problem, Result};
+use skillway_store::{Durability, Store};
 use tokio::sync::{mpsc, oneshot};
-use tokio::task::{AbortHandle, JoinHandle, JoinSet};
+use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use self::call::CallContext;
+pub(crate) use self::call::CallContext;
 pub(crate) use self::pools::Pools;
+pub(crate) use self::recorder::Recorder;
+pub(crate) use self::running::OnRecord;
+pub use self::running::Running;
 use crate::Runtime;
 use crate::runtime::crashed;
 use crate::state::Lock;
 
 /// How long a result may wait to share a transaction with the start of the step after it.
 const SHARED_COMMIT_WAIT: Duration = Duration::from_millis(2);
-/// How far a running run's `updated_at` may lag behind its journal.
-const SUMMARY_LAG: SignedDuration = SignedDuration::from_secs(1);
 /// How often a running run looks for a `cancel` from another process.
-const CANCEL_POLL: Duration = Duration::from_millis(200);
+pub(crate) const CANCEL_POLL: Duration = Duration::from_millis(200);
+
+pub(crate) const MAY_GO_ON: &str =
+    "the run may be on record, and then goes on by itself; look it up before asking again";
 
 /// Ids sort by time.
 pub(crate) fn new_run_id() -> String {
     uuid::Uuid::now_v7().simple().to_string()
 }
 
-/// A run that is under way. It goes on if this is dropped.
-#[derive(Debug)]
-pub struct Running {
-    trace_id: String,
-    cancel: CancellationToken,
-    notes: mpsc::UnboundedSender<Note>,
-    task: JoinHandle<Result<Envelope>>,
-}
-
-impl Running {
-    pub fn trace_id(&self) -> &str {
-        &self.trace_id
-    }
-
-    /// Cancelling this token cancels the run.
-    pub fn canceller(&self) -> CancellationToken {
-        self.cancel.clone()
-    }
-
-    /// Waits until the run ends or needs a person.
-    pub async fn finish(self) -> Envelope {
-        let result = self.task.await.map_err(crashed).and_then(|result| result);
-        result.unwrap_or_else(|problem| Envelope { trace_id: self.trace_id, ..problem.into() })
-    }
-
-    /// Waits until the run is in the journal. False when it stopped first, so that `finish` will not wait.
-    pub async fn is_under_way(&self) -> bool {
-        Note::send(&self.notes, None).await
-    }
-
-    /// Waits only until the run is in the journal.
-    pub async fn detach(self) -> Envelope {
-        if self.is_under_way().await {
-            Envelope { trace_id: self.trace_id, ..Envelope::default() }
-        } else {
-            self.finish().await
-        }
-    }
-}
-
 /// Asks the driver to journal all that it has, and an event with it.
 #[derive(Debug)]
-struct Note {
-    event: Option<Event>,
-    written: oneshot::Sender<()>,
+pub(crate) struct Note {
+    pub event: Option<Event>,
+    pub written: oneshot::Sender<()>,
 }
 
 impl Note {
@@ -91,103 +56,98 @@ impl Note {
         let (written, confirmation) = oneshot::channel();
         notes.send(Self { event, written }).is_ok() && confirmation.await.is_ok()
     }
+
+    /// Whether it announces an effect that the run no longer wants.
+    pub fn is_too_late(&self, run: &Run) -> bool {
+        matches!(&self.event, Some(Event::Started { step, .. } | Event::ToolStarted { step, .. }) if !run.may_start(step))
+    }
 }
 
 pub(crate) struct Driver {
-    run: Run,
+    recorder: Recorder,
     context: Arc<CallContext>,
     notes: mpsc::UnboundedReceiver<Note>,
     calls: JoinSet<Vec<Event>>,
     /// The calls that have not started yet, by step.
     queued: HashMap<String, AbortHandle>,
-    /// Entries that the store does not have yet, after `written` that it has.
-    unwritten: Vec<Entry>,
-    written: usize,
-    /// Set when they must be written before anything else happens.
+    /// Set when what has been recorded must be stored before anything else happens.
     due: Option<Durability>,
     due_by: Instant,
-    /// The run's row, as this driver last wrote it.
-    summary: Option<RunSummary>,
     waiters: Vec<oneshot::Sender<()>>,
-    started_at: Timestamp,
-    wrote: bool,
-    is_resumed: bool,
     _lock: Lock,
 }
 
 impl Driver {
     pub fn begin(runtime: &Runtime, store: &Store, requested: Entry, id: String, lock: Lock) -> Result<Self> {
-        let journal = vec![requested];
-        let driver = Self::resume(runtime, store, Run::replay(id, &journal)?, journal.clone(), lock);
-        Ok(Self { unwritten: journal, written: 0, is_resumed: false, ..driver })
+        Ok(Self::new(Recorder::begin(runtime, store, id, requested)?, lock))
     }
 
-    pub fn resume(runtime: &Runtime, store: &Store, run: Run, journal: Vec<Entry>, lock: Lock) -> Self {
+    pub fn new(recorder: Recorder, lock: Lock) -> Self {
         let (sender, notes) = mpsc::unbounded_channel();
         Self {
-            context: Arc::new(CallContext::new(runtime, store, &run, sender)),
-            run,
+            context: Arc::new(CallContext::new(&recorder, sender)),
+            recorder,
             notes,
             calls: JoinSet::new(),
-            unwritten: Vec::new(),
-            written: journal.len(),
             queued: HashMap::new(),
             due: None,
             due_by: Instant::now(),
-            summary: None,
             waiters: Vec::new(),
-            started_at: journal.first().map(|entry| entry.at).unwrap_or_default(),
-            wrote: journal.iter().any(|entry| {
-                matches!(entry.event, Event::Started { writes: true, .. } | Event::ToolStarted { writes: true, .. })
-            }),
-            is_resumed: true,
             _lock: lock,
         }
     }
 
     /// Makes the run a test case.
     pub fn rehearsing(mut self, rehearsal: Arc<crate::authoring::Rehearsal>) -> Self {
-        Arc::get_mut(&mut self.context).expect("no call has started yet").rehearsal = Some(rehearsal);
+        self.pretending().rehearsal = Some(rehearsal);
         self
     }
 
     /// Makes the run a live replay of `recorded`.
     pub fn replaying(mut self, understudy: Arc<crate::replay::Understudy>, recorded: &Run) -> Self {
-        recorded.followed_notes().cloned().into_iter().for_each(|notes| self.run.follow(notes));
-        Arc::get_mut(&mut self.context).expect("no call has started yet").understudy = Some(understudy);
+        recorded.followed_notes().cloned().into_iter().for_each(|notes| self.recorder.run.follow(notes));
+        self.pretending().understudy = Some(understudy);
         self
+    }
+
+    fn pretending(&mut self) -> &mut CallContext {
+        self.recorder.is_real = false;
+        Arc::get_mut(&mut self.context).expect("no call has started yet")
     }
 
     pub fn spawn(self, events: Vec<Event>) -> Running {
         let cancel = CancellationToken::new();
         Running {
-            trace_id: self.run.id().to_owned(),
+            trace_id: self.recorder.run.id().to_owned(),
             cancel: cancel.clone(),
-            notes: self.context.notes.clone(),
+            on_record: OnRecord::AskDriver(self.context.notes.clone()),
             task: tokio::spawn(self.drive(events, cancel)),
         }
     }
 
     async fn drive(mut self, events: Vec<Event>, cancel: CancellationToken) -> Result<Envelope> {
-        let had_ended = self.run.has_ended();
+        let had_ended = self.recorder.run.has_ended();
         events.into_iter().for_each(|event| self.record(event));
         let driven = async {
             self.run_calls(&cancel).await?;
             if had_ended {
-                return Ok(self.run.envelope());
+                return Ok(self.recorder.run.envelope());
             }
-            self.word_reply(&cancel).await?;
-            let envelope = self.close().await?;
-            let CallContext { runtime, store, caller, .. } = &*self.context;
-            if self.context.is_real() && caller.traceparent.is_none_or(|parent| parent.sampled) {
-                runtime.0.exporter.send(runtime, store, self.run.id(), self.written);
-            }
-            Ok::<_, skillway_skill::Problem>(envelope)
+            let durability = self.due.unwrap_or(Durability::Written);
+            self.recorder.word_reply(&cancel, durability).await?;
+            self.recorder.close(durability).await
         };
         // Dropping the driver ends its calls, so nothing goes on unrecorded.
-        driven.await.map_err(|problem| match self.wrote {
-            true => problem.context("a write was started, and what came of it could not be recorded").retryable(false),
-            false => problem,
+        driven.await.map_err(|problem: Problem| {
+            // A server goes on with its keys' runs by itself, so a second request would write a second time.
+            let may_be_resumed = self.context.caller.key.is_some() && self.recorder.run.may_write();
+            match (self.recorder.wrote, may_be_resumed) {
+                (true, _) => {
+                    problem.context("a write was started, and what came of it could not be recorded").retryable(false)
+                }
+                (false, true) => problem.context(MAY_GO_ON).retryable(false),
+                (false, false) => problem,
+            }
         })
     }
 
@@ -195,13 +155,15 @@ impl Driver {
         let mut poll = tokio::time::interval_at(Instant::now() + CANCEL_POLL, CANCEL_POLL);
         while !self.calls.is_empty() {
             let may_wait = self.waiters.is_empty() && !self.queued.is_empty() && Instant::now() < self.due_by;
-            if self.due.is_some() && !may_wait {
-                self.flush(Status::Running, None).await?;
+            if let Some(durability) = self.due.take_if(|_| !may_wait) {
+                self.recorder.flush(durability).await?;
+                // Whoever asked may have stopped waiting.
+                self.waiters.drain(..).for_each(|waiter| waiter.send(()).unwrap_or_default());
             }
             tokio::select! {
                 biased;
-                () = cancel.cancelled(), if !self.run.was_cancelled() => {
-                    self.record(Event::Cancelled { by: self.run.origin().caller.name().to_owned() });
+                () = cancel.cancelled(), if !self.recorder.run.was_cancelled() => {
+                    self.record(Event::Cancelled { by: self.context.caller.name().to_owned() });
                 }
                 _ = poll.tick() => self.look_for_cancel().await?,
                 Some(ended) = self.calls.join_next() => self.record_all(ended)?,
@@ -220,11 +182,11 @@ impl Driver {
     }
 
     async fn look_for_cancel(&mut self) -> Result<()> {
-        if !self.unwritten.is_empty() {
+        if self.recorder.has_unwritten() {
             self.require(Durability::Written);
         }
-        if !self.run.was_cancelled()
-            && let Some(by) = self.context.store.cancel_request(self.run.id()).await?
+        if !self.recorder.run.was_cancelled()
+            && let Some(by) = self.context.store.cancel_request(self.recorder.run.id()).await?
         {
             self.record(Event::Cancelled { by });
         }
@@ -232,8 +194,7 @@ impl Driver {
     }
 
     fn take_note(&mut self, note: Note) {
-        if matches!(&note.event, Some(Event::Started { step, .. } | Event::ToolStarted { step, .. }) if !self.run.may_start(step))
-        {
+        if note.is_too_late(&self.recorder.run) {
             return;
         }
         note.event.into_iter().for_each(|event| self.record(event));
@@ -250,16 +211,7 @@ impl Driver {
     }
 
     fn record(&mut self, event: Event) {
-        // Reads can be repeated after a power cut, so only writes wait for the disk.
-        match &event {
-            Event::Started { writes: true, .. } | Event::ToolStarted { writes: true, .. } => {
-                self.wrote = true;
-                self.require(Durability::Synced);
-            }
-            Event::Finished { step, .. } if self.run.is_writing(step) => self.require(Durability::Synced),
-            Event::Finished { .. } | Event::Cancelled { .. } => self.require(Durability::Written),
-            _ => {}
-        }
+        self.recorder.durability(&event).into_iter().for_each(|durability| self.require(durability));
         if let Event::Started { step, .. }
         | Event::Refused { step, .. }
         | Event::InputNeeded { step, .. }
@@ -267,8 +219,7 @@ impl Driver {
         {
             self.queued.remove(step);
         }
-        let entry = Entry { at: Timestamp::now(), event };
-        for command in self.run.apply(&entry) {
+        for command in self.recorder.record(event) {
             match command {
                 Command::Call(call) => {
                     let step = call.step.clone();
@@ -278,7 +229,6 @@ impl Driver {
                 Command::Stop => self.context.stop.cancel(),
             }
         }
-        self.unwritten.push(entry);
     }
 
     fn require(&mut self, durability: Durability) {
@@ -286,92 +236,5 @@ impl Driver {
             self.due_by = Instant::now() + SHARED_COMMIT_WAIT;
         }
         self.due = self.due.max(Some(durability));
-    }
-
-    async fn flush(&mut self, status: Status, error_code: Option<String>) -> Result<()> {
-        self.commit(status, error_code, None).await
-    }
-
-    async fn commit(&mut self, status: Status, error_code: Option<String>, erasure: Option<&Erasure>) -> Result<()> {
-        let headline = self.run.headline();
-        let summary = RunSummary {
-            trace_id: self.run.id().to_owned(),
-            skill: headline.map(|skill| skill.name().to_owned()),
-            version: headline.and_then(|skill| skill.contract().version.clone()),
-            status,
-            error_code,
-            caller: self.run.origin().caller.name().to_owned(),
-            wrote: self.wrote,
-            ended: self.run.has_ended(),
-            started_at: self.started_at,
-            updated_at: Timestamp::now(),
-        };
-        let durability = self.due.take().unwrap_or(Durability::Written);
-        let is_stored = self.summary.as_ref().is_some_and(|stored| {
-            summary.updated_at.duration_since(stored.updated_at) < SUMMARY_LAG
-                && *stored == RunSummary { updated_at: stored.updated_at, ..summary.clone() }
-        });
-        let summary = (!is_stored).then(|| &*self.summary.insert(summary));
-        let (id, written, entries) = (self.run.id(), self.written, &self.unwritten[..]);
-        let usage = (status != Status::Running).then(|| self.run.usage());
-        let (usage, is_resumed) = (usage.as_ref(), self.is_resumed);
-        let totals = &crate::telemetry::metrics::totals(&self.run, entries);
-        let append = Append { id, written, entries, summary, erasure, usage, is_resumed, totals, durability };
-        self.context.store.append(append).await?;
-        if let Some(summary) = self.summary.as_ref().filter(|_| self.context.is_real()) {
-            self.context.runtime.0.log.write(&self.context.runtime, &self.run, summary, entries);
-        }
-        self.written += std::mem::take(&mut self.unwritten).len();
-        for waiter in self.waiters.drain(..) {
-            // Whoever asked may have stopped waiting.
-            let _ = waiter.send(());
-        }
-        Ok(())
-    }
-
-    async fn word_reply(&mut self, cancel: &CancellationToken) -> Result<()> {
-        let runtime = self.context.runtime.clone();
-        let Some((model, unworded)) = runtime.wording(&self.run) else { return Ok(()) };
-        // What has happened must be on disk while the model thinks.
-        self.flush(Status::Running, None).await?;
-        let events = cancel.run_until_cancelled(runtime.word_reply(&self.context.caller, model, unworded)).await;
-        events.into_iter().flatten().for_each(|event| self.record(event));
-        Ok(())
-    }
-
-    /// Nothing is running: the run is over, or waits for a person.
-    async fn close(&mut self) -> Result<Envelope> {
-        let envelope = self.run.envelope();
-        let (status, error_code) = (envelope.status, envelope.error.as_ref().map(|error| error.code.clone()));
-        if !self.run.is_finished() {
-            self.flush(status, error_code).await?;
-            return Ok(envelope);
-        }
-        let sensitive = self.run.sensitive_values(true);
-        let erasure = if sensitive.is_empty() {
-            None
-        } else {
-            let written = self.context.store.journal(self.run.id()).await?;
-            let caches = self.run.bundle().0.values().any(|skill| skill.cache().is_some());
-            Some(Erasure::new(&sensitive, written, &mut self.unwritten, caches)?)
-        };
-        self.record(Event::Ended { status, kept: self.run.to_keep(&sensitive) });
-        self.commit(status, error_code, erasure.as_ref()).await?;
-        // The run has ended on the record, so trouble from here on must not hide its result.
-        if let Err(problem) = self.tidy_up(erasure.is_some()).await {
-            self.context.runtime.warn(&problem.message);
-        }
-        Ok(envelope)
-    }
-
-    async fn tidy_up(&self, has_erased: bool) -> Result<()> {
-        let (store, caller) = (&self.context.store, &self.run.origin().caller);
-        for (call, failed) in self.run.direct_calls() {
-            store.count_call(caller, &call, failed, Timestamp::now()).await?;
-        }
-        if has_erased {
-            store.sweep().await?;
-        }
-        self.context.runtime.judge_canaries(&self.run).await
     }
 }

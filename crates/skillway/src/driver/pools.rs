@@ -12,7 +12,6 @@ use tokio::sync::{AcquireError, OwnedSemaphorePermit, Semaphore, SemaphorePermit
 use crate::state::Lock;
 use crate::{Runtime, config};
 
-const IO_CALLS: usize = 64;
 const SLOT_POLL: Duration = Duration::from_millis(10);
 
 pub(crate) struct Pools {
@@ -30,12 +29,7 @@ pub(super) struct Turn<'a> {
 
 impl Pools {
     pub fn new(sizes: config::Pools) -> Self {
-        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
-        Self {
-            cpu: Semaphore::new(sizes.cpu.map_or_else(cores, |size| size.get().into())),
-            io: Semaphore::new(sizes.io.map_or(IO_CALLS, |size| size.get().into())),
-            queues: Mutex::default(),
-        }
+        Self { cpu: Semaphore::new(sizes.cpu()), io: Semaphore::new(sizes.io()), queues: Mutex::default() }
     }
 
     pub(super) async fn enter(&self, skill: &Pinned, runtime: &Runtime) -> Result<Turn<'_>> {

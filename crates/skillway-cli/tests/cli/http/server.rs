@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -43,8 +43,11 @@ pub fn new_key(user: &User, arguments: &[&str]) -> String {
 
 impl Server {
     pub fn start(user: &User) -> Self {
+        Self::spawn(user, user.command(&["serve", "--listen", "127.0.0.1:0"]))
+    }
+
+    pub fn spawn(user: &User, mut command: Command) -> Self {
         let log = std::fs::File::options().create(true).append(true).open(user.path("serve.log")).unwrap();
-        let mut command = user.command(&["serve", "--listen", "127.0.0.1:0"]);
         let mut process = command.stdout(Stdio::piped()).stderr(log).spawn().unwrap();
         let mut line = String::new();
         BufReader::new(process.stdout.take().unwrap()).read_line(&mut line).unwrap();
@@ -54,7 +57,7 @@ impl Server {
     }
 
     pub fn anonymous(&self) -> Client {
-        Client { address: self.address.clone(), headers: String::new() }
+        Client::at(&self.address)
     }
 
     pub fn client(&self, key: &str) -> Client {
@@ -80,18 +83,26 @@ impl Drop for Server {
 }
 
 impl Client {
+    pub fn at(address: &str) -> Self {
+        Self { address: address.to_owned(), headers: String::new() }
+    }
+
     pub fn with(&self, name: &str, value: &str) -> Self {
         Self { headers: format!("{}{name}: {value}\r\n", self.headers), ..self.clone() }
     }
 
     /// Sends a head that announces `length` bytes, and then `body`.
     pub fn begin(&self, method_and_path: &str, length: usize, body: &str) -> TcpStream {
-        let mut stream = TcpStream::connect(&self.address).unwrap();
-        stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+        self.try_begin(method_and_path, length, body).unwrap()
+    }
+
+    pub fn try_begin(&self, method_and_path: &str, length: usize, body: &str) -> std::io::Result<TcpStream> {
+        let mut stream = TcpStream::connect(&self.address)?;
+        stream.set_read_timeout(Some(Duration::from_secs(60)))?;
         let Self { address, headers } = self;
         let head = format!("Host: {address}\r\nConnection: close\r\nContent-Length: {length}\r\n{headers}");
-        stream.write_all(format!("{method_and_path} HTTP/1.1\r\n{head}\r\n{body}").as_bytes()).unwrap();
-        stream
+        stream.write_all(format!("{method_and_path} HTTP/1.1\r\n{head}\r\n{body}").as_bytes())?;
+        Ok(stream)
     }
 
     pub fn send(&self, method_and_path: &str, body: &str) -> Reply {

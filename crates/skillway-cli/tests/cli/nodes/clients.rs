@@ -104,7 +104,6 @@ fn one_node_takes_the_answer_to_anothers_dialog() {
         let client = agent(&node.client).with("MCP-Protocol-Version", "2026-07-28");
         client.with("Mcp-Method", "tools/call").with("Mcp-Name", "run_skill")
     });
-    assert_eq!(nodes[1].client.run("send", json!({ "to": "sales" })).status, 200);
     let mut params = json!({ "name": "run_skill", "arguments": { "name": "send" }, "_meta": {
         "io.modelcontextprotocol/protocolVersion": "2026-07-28",
         "io.modelcontextprotocol/clientInfo": { "name": "a", "version": "1" },

@@ -1,0 +1,74 @@
+//! All that a dispatcher ever sees of a run: its id, places in its journal, names of queues, and times.
+//!
+//! Temporal's histories hold these while a run is open, so a change must still read what the last release wrote.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+/// The journal entry that led to a call, and which of that entry's calls it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct TicketId(pub usize, pub usize);
+
+/// Stands for one attempt at one step.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ticket {
+    pub id: TicketId,
+    pub queue: Queue,
+    /// When a retry is due, or when a call that some node has started must be over.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub not_before: Option<Timestamp>,
+}
+
+/// Which nodes may take a ticket.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Queue {
+    Cpu,
+    Io,
+    /// The call needs the workspace of the node of this name.
+    Node(String),
+}
+
+/// A ticket on its way to a node.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Delivery {
+    pub run: String,
+    pub ticket: TicketId,
+    /// An earlier delivery failed, so its call is lost if it started, and so is whatever it had to report.
+    pub again: bool,
+}
+
+/// How a run stands after some node's work on it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Progress {
+    /// Of the journal. Of two reports, the one with the greater length is the later.
+    pub length: usize,
+    pub standing: Standing,
+    /// The calls that this work led to, up to a limit. [`crate::Runtime::look_at`] finds any others.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tickets: Vec<Ticket>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    /// It has calls that are queued or running.
+    Busy,
+    /// For a person or an agent.
+    Waiting,
+    /// Its result has sensitive values, which stay until its caller has them or until this time.
+    Held {
+        until: Timestamp,
+    },
+    Ended,
+}
+
+/// What a run's workflow is told from outside.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Signal {
+    /// The run has begun, or has had an approval, a rejection or an answer.
+    Proceed(Progress),
+    Cancel(Progress),
+    /// A signal may have been lost.
+    Check,
+}
