@@ -6,4 +6,4 @@ mod http;
 pub mod mcp;
 mod report_page;
 
-pub use cli::main;
+pub use cli::{command, main};

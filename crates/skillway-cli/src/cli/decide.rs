@@ -8,7 +8,7 @@ use super::{conversation, run};
 
 #[derive(Args)]
 pub struct Id {
-    /// The run's trace_id
+    /// The run's trace_id, as `skillway runs` lists it
     pub id: String,
 }
 

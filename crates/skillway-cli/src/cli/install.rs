@@ -9,16 +9,7 @@ use skillway::{Code, Options, Problem, Result, Runtime};
 use super::session::Session;
 use super::terminal::{self, bold, dim, safe, yellow};
 
-const EXAMPLES: &str = "\
-Examples:
-  skillway install https://example.com/team/skills.git#v2 --skill pdf
-  skillway install ./downloads/report.zip --user
-  skillway install --server https://skills.example.com weather@1
-  skillway install --update
-  skillway install            # puts back what the lock file lists";
-
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
 pub struct Install {
     /// A git URL, owner/repo, a folder, an archive or a site; with --server, --update or --remove, skills' names
     #[arg(value_name = "SOURCE")]

@@ -15,7 +15,10 @@ pub enum Keys {
     /// List the keys, without their secrets
     List,
     /// Revoke a key; a running server refuses it from then on
-    Revoke { name: String },
+    Revoke {
+        /// The key's name, as `keys list` shows it
+        name: String,
+    },
 }
 
 #[derive(Args)]

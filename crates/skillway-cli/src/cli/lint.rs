@@ -32,6 +32,7 @@ pub struct Lint {
     /// The agreed field names [default: the library's common/glossary.yaml]
     #[arg(long, value_name = "FILE")]
     glossary: Option<PathBuf>,
+    /// How to print the findings
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
 }

@@ -11,6 +11,7 @@ mod eval;
 mod exec;
 mod export;
 mod feedback;
+mod help;
 mod hook;
 mod index;
 mod install;
@@ -41,7 +42,7 @@ mod trust;
 use std::ffi::OsString;
 use std::time::Duration;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use skillway::{Code, Decision, Envelope, Problem, Result};
 
 use self::session::Session;
@@ -51,18 +52,9 @@ const PRUNING: Duration = Duration::from_millis(50);
 /// How long an exit waits for logs and spans.
 const LAST_WORDS: Duration = Duration::from_secs(1);
 
-const EXAMPLES: &str = "\
-Examples:
-  skillway list
-  skillway route \"turn this PDF into a spreadsheet\"
-  skillway ask --skills examples/skills \"How many days are there from 2027-01-02 to 2027-03-15?\"
-  skillway run calculator --input '{\"expression\": \"12 * (3 + 4)\"}'
-
-Exit status: 0 done, 1 error, 2 wrong usage, 3 no skill fits, 4 input needed, 5 approval needed.";
-
 /// Picks the right skill for a request, runs it in a sandbox, checks the result and records it.
 #[derive(Parser)]
-#[command(name = "skillway", version, after_help = EXAMPLES)]
+#[command(name = "skillway", version)]
 struct Cli {
     #[command(flatten)]
     session: Session,
@@ -230,9 +222,15 @@ impl Command {
     }
 }
 
+/// The whole command line, with its help.
+pub fn command() -> clap::Command {
+    help::complete(Cli::command())
+}
+
 /// Runs the command in `arguments`, whose first is the program's name, and gives the exit status.
 pub fn main(arguments: Vec<OsString>) -> u8 {
-    let (session, command) = match Cli::try_parse_from(&arguments) {
+    let parsed = command().try_get_matches_from(&arguments).and_then(|matches| Cli::from_arg_matches(&matches));
+    let (session, command) = match parsed {
         // Before anything that could fail with another status than 0.
         Ok(Cli { session, command: Command::Hook(hook) }) => return hook.run(&session),
         Ok(Cli { session, command }) => (session, command),

@@ -15,6 +15,7 @@ pub struct New {
     /// The skill's name, which may follow a folder to put it in [default folder: the first --skills, else this one]
     #[arg(required_unless_present = "examples")]
     name: Option<PathBuf>,
+    /// What to start from
     #[arg(long, value_enum, default_value = "plain")]
     kind: KindArgument,
     /// What it does, and when to use it

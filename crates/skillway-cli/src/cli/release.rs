@@ -69,11 +69,20 @@ pub struct ReleaseCommand {
 #[derive(Subcommand)]
 enum Action {
     /// List the releases; for one skill, also its canary's figures and its history
-    List { name: Option<String> },
+    List {
+        /// A skill's name
+        name: Option<String>,
+    },
     /// Find releases by what they do
-    Search { words: String },
+    Search {
+        /// What the skill should do
+        words: String,
+    },
     /// Show what a release changes, as its reviewer should see it
-    Diff { reference: String },
+    Diff {
+        /// NAME or NAME@VERSION
+        reference: String,
+    },
     /// Let a release that waits for review go out
     Approve(Change),
     /// Refuse a release that waits for review
@@ -86,6 +95,7 @@ enum Action {
     Deprecate(Change),
     /// Hold a key or an agent at NAME@VERSION; a bare NAME lets it go
     Pin {
+        /// NAME@VERSION, or NAME to let it go
         reference: String,
         /// The key's or agent's name
         #[arg(long = "for", visible_aliases = ["key", "agent"], value_name = "CALLER")]

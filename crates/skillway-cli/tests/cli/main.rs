@@ -12,6 +12,7 @@ mod examples;
 mod failures;
 mod flows;
 mod harness;
+mod help;
 mod hosts;
 mod http;
 mod install;

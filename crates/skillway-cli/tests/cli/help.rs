@@ -1,0 +1,43 @@
+//! `--help`.
+
+use clap::Command;
+
+use crate::harness::User;
+
+fn paths(command: &Command, path: &[String]) -> Vec<Vec<String>> {
+    for argument in command.get_arguments() {
+        assert!(argument.get_help().is_some(), "{path:?} does not explain `{}`", argument.get_id());
+    }
+    let inner = command.get_subcommands().flat_map(|inner| paths(inner, &[path, &[inner.get_name().into()]].concat()));
+    std::iter::once(path.to_vec()).chain(inner).collect()
+}
+
+#[test]
+fn every_command_has_examples_that_parse() {
+    let user = User::new();
+    for path in paths(&skillway_cli::command(), &[]) {
+        let help = user.command(&[]).args(&path).arg("--help").output().unwrap().stdout;
+        let help = String::from_utf8(help).unwrap();
+        let (_, examples) = help.split_once("Examples:\n").unwrap_or_else(|| panic!("{path:?} has no examples"));
+        let lines = examples.lines().take_while(|line| !line.is_empty()).filter(|line| !line.starts_with("  #"));
+        let lines: Vec<&str> = lines.collect();
+        assert!(!lines.is_empty(), "{path:?} has no examples");
+        for line in lines {
+            let words = shlex::split(line).unwrap_or_else(|| panic!("not a shell line: {line}"));
+            let words: Vec<_> = words.into_iter().take_while(|word| !["<", ">", "|"].contains(&&**word)).collect();
+            assert!(words[0] == "skillway" && words[1..].starts_with(&path), "{path:?} shows: {line}");
+            if let Err(error) = skillway_cli::command().try_get_matches_from(words) {
+                panic!("{line}\n{error}");
+            }
+        }
+    }
+}
+
+#[test]
+fn the_overview_names_every_command_once() {
+    let help = User::new().run(&["--help"]).stdout;
+    for command in skillway_cli::command().get_subcommands().filter(|command| !command.is_hide_set()) {
+        let start = format!("  {} ", command.get_name());
+        assert_eq!(help.lines().filter(|line| line.starts_with(&start)).count(), 1, "{start} in\n{help}");
+    }
+}
