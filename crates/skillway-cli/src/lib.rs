@@ -4,6 +4,8 @@ mod cli;
 mod console;
 mod http;
 pub mod mcp;
+mod program;
 mod report_page;
 
 pub use cli::{command, main};
+pub use program::set_program;

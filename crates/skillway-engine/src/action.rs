@@ -21,6 +21,8 @@ pub enum Action {
         arguments: Object,
     },
     Prompt(String),
+    /// By name. It gets the whole input.
+    Function(String),
     Instructions,
     Steps,
 }
@@ -46,6 +48,7 @@ impl Action {
                 Self::Mcp { server: mcp.server.clone(), tool: mcp.tool.clone(), arguments }
             }
             Some(Run::Prompt(template)) => Self::Prompt(template.render(scope)?),
+            Some(Run::Function(_)) => Self::Function(call.skill.name().to_owned()),
             None if call.skill.is_composite() => Self::Steps,
             None => Self::Instructions,
         })

@@ -76,9 +76,9 @@ impl Call {
         let (skill, problem) = (&self.skill, &failure.problem);
         let stated = skill.stated_retry();
         let repeatable = skill.contract().run.is_some() && (!skill.writes() || skill.contract().idempotent);
-        // A command that used up its time would most likely do so again; a slow server may not.
-        let hopeless = problem.is(Code::CircuitOpen)
-            || (problem.is(Code::Timeout) && stated.is_none() && matches!(skill.contract().run, Some(Run::Command(_))));
+        let is_local = matches!(skill.contract().run, Some(Run::Command(_) | Run::Function(_)));
+        // A command or function that used up its time would most likely do so again; a slow server may not.
+        let hopeless = problem.is(Code::CircuitOpen) || (problem.is(Code::Timeout) && stated.is_none() && is_local);
         let transient = failure.is_fault() && problem.retryable && !hopeless;
         if !repeatable || !transient || self.attempt > stated.map_or(RETRIES, |retry| retry.attempts) {
             return None;

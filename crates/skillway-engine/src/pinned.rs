@@ -49,8 +49,8 @@ impl Pinned {
     /// Whether its own `run` is a write. A composite skill's steps each answer for themselves.
     pub fn writes(&self) -> bool {
         let contract = self.contract();
-        contract.run.is_some()
-            && contract.effect.map_or_else(|| Access::requested_by(contract).can_write(), |said| said == Effect::Write)
+        let is_able = || self.skill.is_function() || Access::requested_by(contract).can_write();
+        contract.run.is_some() && contract.effect.map_or_else(is_able, |said| said == Effect::Write)
     }
 
     pub fn timeout(&self) -> Duration {

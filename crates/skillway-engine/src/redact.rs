@@ -229,7 +229,7 @@ impl Redactor {
                 self.texts(request.headers.values_mut().chain([&mut request.url]));
                 request.json.iter_mut().for_each(|json| self.value(json));
             }
-            Action::Instructions | Action::Steps => {}
+            Action::Function(_) | Action::Instructions | Action::Steps => {}
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod client;
 mod command;
+mod function;
 mod http;
 mod mcp;
 mod model;
@@ -26,6 +27,7 @@ use skillway_skill::{Code, Contract, Problem};
 use tokio_util::sync::CancellationToken;
 
 pub use crate::client::{client_builder, root_cause};
+pub use crate::function::{FunctionError, FunctionWork, run_function};
 pub use crate::mcp::McpServer;
 pub use crate::model::{Chat, Model, ModelSettings, Provider, Reply, ToolUse};
 pub use crate::packages::packages;

@@ -120,7 +120,7 @@ impl Index {
         let known = previous.map_or(&[][..], |previous| &previous.segments);
         let shelf = Shelf { folder: folder.clone(), observer: &options.observer, hurry: options.hurry, known };
         let work = |file: usize| match options.sources[files[file].source] {
-            Source::Folder(_) | Source::Released(_) => 1,
+            Source::Folder(_) | Source::Released(_) | Source::Functions(_) => 1,
             Source::Manifest(_) => {
                 1 + files[file].path.metadata().map_or(0, |file| file.len() / BYTES_PER_SKILL) as usize
             }
@@ -132,7 +132,7 @@ impl Index {
             }
         }
         let stock = shelf.stock(&wanted, work, |file| {
-            let loaded = skillway_skill::load(&files[file]);
+            let loaded = options.sources[files[file].source].load(&files[file]);
             // A read that failed may work next time with the file unchanged, so it is stored under a key that no scan asks for.
             let unreadable = loaded.problems.iter().any(|found| found.problem.is(Code::Io));
             Parsed {

@@ -123,6 +123,9 @@ pub enum Run {
     Http(HttpRun),
     Mcp(McpRun),
     Prompt(Template),
+    /// A function that a program registered, with the revision of its code. No file may say this.
+    #[schemars(skip)]
+    Function(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

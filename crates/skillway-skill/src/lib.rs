@@ -29,7 +29,7 @@ pub use cases::{Case, StandIn, cases, cases_file};
 pub use contract::Contract;
 pub use duration::Duration;
 pub use host::{Host, default_sources, project_levels};
-pub use load::{Loaded, load, load_at};
+pub use load::{FUNCTION, Functions, Loaded, function_name, load, load_at};
 pub use portable::{Portable, marked_name, portable_description, portable_name};
 pub use problem::{Code, FileProblem, Problem, Result, Severity};
 pub use references::Reference;

@@ -151,7 +151,7 @@ impl<'a> Sites<'a> {
             }
             Some(Run::Mcp(mcp)) => self.tree(join(&join(&path, "mcp"), "input"), &mut mcp.input),
             Some(Run::Prompt(prompt)) => self.template(join(&path, "prompt"), &mut prompt.0),
-            None => {}
+            Some(Run::Function(_)) | None => {}
         }
     }
 }

@@ -59,14 +59,15 @@ pub struct Scan {
 pub fn scan(sources: &[Source]) -> Scan {
     let mut scanner = Scanner::default();
     for (position, source) in sources.iter().enumerate() {
-        let scanned = source.path().canonicalize().and_then(|real| match source {
-            Source::Folder(_) => {
-                scanner.library(position, real);
+        let scanned = match source {
+            Source::Folder(path) => path.canonicalize().map(|real| scanner.library(position, real)),
+            Source::Manifest(path) => path.canonicalize().and_then(|real| scanner.manifest(position, real)),
+            Source::Released(path) => path.canonicalize().and_then(|real| scanner.releases(position, &real)),
+            Source::Functions(functions) => {
+                scanner.scan.files.extend(functions.files(position));
                 Ok(())
             }
-            Source::Manifest(_) => scanner.manifest(position, real),
-            Source::Released(_) => scanner.releases(position, &real),
-        });
+        };
         if let Err(error) = scanned {
             scanner.scan.problems.push(unreadable(source.path(), error));
         }

@@ -16,6 +16,9 @@ pub enum Source {
     /// The list of current releases that Skillway keeps: a [`Listed`] on each line. No argument parses to this, so no
     /// other skill can have a release's id.
     Released(PathBuf),
+    /// What this process has registered. No argument parses to this either.
+    #[serde(skip)]
+    Functions(crate::Functions),
 }
 
 /// The name of the source that stands for the published skills.
@@ -88,6 +91,20 @@ impl Source {
     pub fn path(&self) -> &Path {
         match self {
             Self::Folder(path) | Self::Manifest(path) | Self::Released(path) => path,
+            Self::Functions(_) => Path::new(crate::FUNCTION),
+        }
+    }
+
+    /// Whether another process could read it too.
+    pub fn is_on_disk(&self) -> bool {
+        !matches!(self, Self::Functions(_))
+    }
+
+    /// The skills in a file that a scan found in this source.
+    pub fn load(&self, file: &SkillFile) -> crate::Loaded {
+        match self {
+            Self::Functions(functions) => functions.load(file),
+            _ => crate::load(file),
         }
     }
 

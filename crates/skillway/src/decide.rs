@@ -8,6 +8,7 @@ use skillway_engine::{Call, Caller, Event, Question, Run, Wait, check_answer, ve
 use skillway_skill::{Code, Object, Problem, Result};
 
 use crate::driver::{Driver, Recorder};
+use crate::functions::calls_functions;
 use crate::planning::{local_time, open_question};
 use crate::state::Lock;
 use crate::{Options, Request, Running, Runtime, Submission};
@@ -45,7 +46,12 @@ impl Runtime {
         if matches!(decision, Decision::Approve { .. }) {
             crate::approvals::refuse_own(&run, caller)?;
         }
-        if self.0.cluster.is_some() {
+        if matches!(decision, Decision::Resume { answer: None, input: None })
+            && let Some(problem) = self.only_elsewhere(&run)
+        {
+            return Err(problem);
+        }
+        if self.0.cluster.is_some() && !calls_functions(&run, &[]) {
             let events = match (run.has_calls(), decision) {
                 (false, decision) => self.decided(&run, caller, decision).await?,
                 // Its workflow is at work, and sees to it that lost calls are recovered.
@@ -53,7 +59,12 @@ impl Runtime {
                 (true, Decision::Cancel) => vec![Event::Cancelled { by: caller.name().to_owned() }],
                 (true, _) => return Err(still_running(id)),
             };
-            return self.decide_in_cluster(id, journal.len(), events).await;
+            if !calls_functions(&run, &events) {
+                return self.decide_in_cluster(id, journal.len(), events).await;
+            }
+            // An answer has chosen a function, so the run leaves the cluster.
+            let lock = self.try_lock(id).await?.ok_or_else(|| still_running(id))?;
+            return Ok(Driver::new(Recorder::resume(self, self.store().await?, run, &journal), lock).spawn(events));
         }
         let lock = self.take_over(&run, caller, &decision).await?;
         // Another process may have moved it on before the lock was ours.
@@ -107,7 +118,7 @@ impl Runtime {
         };
         // A flow keeps to its snapshots, since it has finished work to protect. A lone call is better asked afresh.
         // Another node's files are out of sight, and what runs is the copy that was shown in any case.
-        if run.steps().len() == 1 && self.is_from_this_node(run) {
+        if run.steps().len() == 1 && self.is_from_this_node(run) && !first.skill.skill.is_function() {
             let location = self.0.library.search.shelf.here(&first.skill.skill.id, &first.skill.skill.location);
             let now = self.blocking(move |_| skillway_skill::load_at(&location)?.digest()).await;
             if now.ok() != first.skill.digest {
@@ -154,7 +165,7 @@ impl Runtime {
         if self.0.library.source_names() == sources {
             return Ok(self.clone());
         }
-        Self::open(Options { skills: sources.to_vec(), ..self.0.options.clone() })
+        Self::open_with(Options { skills: sources.to_vec(), ..self.0.options.clone() }, self.0.functions.clone())
     }
 }
 

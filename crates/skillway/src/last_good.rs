@@ -28,7 +28,7 @@ impl Runtime {
     pub(crate) fn snapshot(&self, skill: &Skill) -> Result<String> {
         let take = || self.0.runners.snapshots.take(skill);
         let taken = (0..COPY_RETRIES).fold(take(), |taken, _| taken.or_else(|_| take()));
-        if !self.0.options.long_running {
+        if !self.0.options.long_running || skill.is_function() {
             return taken;
         }
         let known = (self.0.last_good.all().get(&skill.id))

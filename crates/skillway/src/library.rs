@@ -94,7 +94,7 @@ impl Library {
     pub fn source_names(&self) -> Vec<String> {
         let router = self.router.get();
         let sources = router.as_ref().map_or(&self.sources, |router| &router.options().sources);
-        sources.iter().map(Source::name).collect()
+        sources.iter().filter(|source| source.is_on_disk()).map(Source::name).collect()
     }
 }
 
@@ -162,6 +162,9 @@ impl Runtime {
 
 /// A skill that did not load has no name, but its folder usually has it.
 pub(crate) fn why_missing(router: &Router, name: &str, not_found: Problem) -> Problem {
+    if let Some(name) = skillway_skill::function_name(name) {
+        return Problem::new(Code::NotFound, format!("`{name}` is a function that this program has not registered"));
+    }
     let is_cause = |found: &FileProblem| {
         found.severity == skillway_skill::Severity::Error
             && found.path.parent().is_some_and(|folder| folder.ends_with(name))

@@ -64,7 +64,7 @@ impl Runtime {
     /// The library as it is now.
     pub(crate) async fn router(&self) -> Result<Router> {
         let look = lock(self.last_look().await?).clone();
-        if !self.0.options.long_running || look.is_fresh() {
+        if (!self.0.options.long_running || look.is_fresh()) && self.has_all_functions(&look) {
             return Ok(look.router);
         }
         // In a task of its own, so that the work is not lost when this request stops waiting.
@@ -89,6 +89,10 @@ impl Runtime {
         Ok(())
     }
 
+    fn has_all_functions(&self, look: &Look) -> bool {
+        self.0.functions.is_in(&look.router.options().sources)
+    }
+
     async fn last_look(&self) -> Result<&Mutex<Look>> {
         let open = || async {
             Box::pin(self.catch_up_if_able()).await?;
@@ -108,7 +112,7 @@ impl Runtime {
         let look = live.look.get().ok_or_else(|| Problem::new(Code::Internal, "the library is not open"))?;
         let mut reported = live.turn.lock().await;
         let old = lock(look).clone();
-        if old.at > seen && old.is_fresh() {
+        if old.at > seen && old.is_fresh() && self.has_all_functions(&old) {
             return Ok(old.router);
         }
         let (began, router) = (Instant::now(), old.router.clone());
@@ -135,9 +139,10 @@ impl Runtime {
     fn reloaded(&self, old: &Router) -> Result<Option<Router>> {
         // A source that is away for a moment stays in the list, and the scan reports it.
         let sources = self.0.library.search.sources().unwrap_or_else(|_| old.options().sources.clone());
+        let sources = self.0.functions.before(sources);
         let read_all =
             || old.with_options(RouterOptions { sources: sources.clone(), hurry: false, ..old.options().clone() });
-        if old.is_behind() {
+        if old.is_behind() || !self.0.functions.is_in(&old.options().sources) {
             return read_all().map(Some);
         }
         let mut new = match old.refresh()? {

@@ -65,7 +65,7 @@ impl Runtime {
             let is_offered = |entry: &Entry<'_>| runtime.is_offered(&caller, entry);
             let wait = match &runtime.0.options {
                 options if options.hurry => Wait::Never,
-                options if options.long_running => Wait::Background,
+                options if options.long_running && !options.embedded => Wait::Background,
                 _ => Wait::UntilReady,
             };
             work(&router, &RouteOptions { top, wait, filter: Some(&is_offered) })
@@ -87,7 +87,7 @@ impl Runtime {
             not_for: not_for.map(|(name, overrides)| (name.clone(), overrides.not_for.clone())).collect(),
             hurry: self.0.options.hurry,
             observer: self.0.options.observer.clone().unwrap_or_else(|| Arc::new(|_| {})),
-            ..RouterOptions::new(self.0.library.sources.clone(), self.0.state.join("routing"))
+            ..RouterOptions::new(self.0.functions.before(self.0.library.sources.clone()), self.0.state.join("routing"))
         }
     }
 }

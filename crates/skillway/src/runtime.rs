@@ -11,6 +11,7 @@ use tokio::sync::OnceCell;
 
 use crate::cluster::Cluster;
 use crate::driver::Pools;
+use crate::functions::Registry;
 use crate::library::Library;
 use crate::models::Models;
 use crate::telemetry::{Exporter, Log};
@@ -31,6 +32,9 @@ pub struct Options {
     pub host: Option<Host>,
     /// The process outlives edits to its skills, so every call runs from a snapshot.
     pub long_running: bool,
+    /// It is a library in someone's program: however long it runs, routing waits for the encoder, and nothing is
+    /// logged unless the config asks.
+    pub embedded: bool,
     /// Never wait for a download or a large index: route with what is there, as a prompt hook must.
     pub hurry: bool,
     /// A plain skill's script reads this process's standard input, in place of its request's `stdin`.
@@ -54,6 +58,7 @@ pub(crate) struct Shared {
     pub store_failure: crate::storage::LastFailure,
     pub workspace: Option<PathBuf>,
     pub library: Library,
+    pub functions: Registry,
     pub lessons: crate::feedback::Lessons,
     pub habits: crate::report::KnownHabits,
     pub runners: Runners,
@@ -70,6 +75,10 @@ pub(crate) struct Shared {
 impl Runtime {
     /// Reads the config. Skills, the model and the database are opened when they are first needed.
     pub fn open(options: Options) -> Result<Self> {
+        Self::open_with(options, Registry::default())
+    }
+
+    pub(crate) fn open_with(options: Options, functions: Registry) -> Result<Self> {
         let state = state::open(options.home.clone())?;
         let mut config = Config::find(options.config.clone(), &state)?;
         let working_folder = std::path::absolute(options.working_folder.as_deref().unwrap_or(Path::new(".")))
@@ -90,7 +99,7 @@ impl Runtime {
         let pools = Pools::new(config.pools);
         Ok(Self(Arc::new(Shared {
             models: Models::new(&config),
-            log: Log::new(&config.log, options.long_running)?,
+            log: Log::new(&config.log, options.long_running && !options.embedded)?,
             exporter: Exporter::default(),
             cluster: Cluster::of(&config, &options, &state)?,
             options,
@@ -99,6 +108,7 @@ impl Runtime {
             workspace,
             store_failure: Default::default(),
             library,
+            functions,
             lessons: Default::default(),
             habits: Default::default(),
             runners,

@@ -81,7 +81,7 @@ impl Runtime {
         let (store, events) = tokio::join!(self.store(), self.opening(caller, submission));
         let recorder = Recorder::begin(self, store?, id, requested)?;
         self.share_files(recorder.run.bundle(), &events).await?;
-        if self.0.cluster.is_some() {
+        if self.0.cluster.is_some() && !crate::functions::calls_functions(&recorder.run, &events) {
             return self.begin_in_cluster(recorder, events).await;
         }
         let lock = match lock {

@@ -82,7 +82,8 @@ pub fn body(envelope: &Envelope) -> String {
                 .map_or(question.clone(), |among| format!("{question}\n{}", candidates(among)))
         }
         Status::NeedsApproval => envelope.approvals.iter().map(proposal).collect::<Vec<_>>().join("\n\n"),
-        Status::Error | Status::Running | Status::Skipped => String::new(),
+        Status::Running => safe(envelope.reply.clone().unwrap_or_default()),
+        Status::Error | Status::Skipped => String::new(),
     }
 }
 

@@ -152,7 +152,7 @@ fn read_input() -> Result<Input, String> {
 
 /// The child shares no stream or process group with the hook, so the host neither waits for it nor ends it.
 fn start(refresh: &Refresh, config: Option<&Path>, state: &Path) -> std::io::Result<()> {
-    let mut command = Command::new(std::env::current_exe()?);
+    let mut command = Command::new(crate::program::path()?);
     command
         .args(["index", "--background"])
         .args(refresh.multilingual.then_some("--multilingual"))

@@ -84,6 +84,11 @@ impl Run {
         self.nodes.iter().any(Node::has_call)
     }
 
+    /// The skill of each call that is queued or running.
+    pub fn open_skills(&self) -> impl Iterator<Item = &crate::Pinned> {
+        self.nodes.iter().filter(|node| node.has_call()).filter_map(|node| node.skill.as_deref())
+    }
+
     /// Whether word that the step's lost write succeeded would still settle it.
     pub fn is_in_doubt(&self, step: &str) -> bool {
         self.node(step).is_some_and(Node::awaits_verdict)

@@ -31,6 +31,8 @@ pub struct Draft {
     pub folder: Option<PathBuf>,
     pub common: Option<PathBuf>,
     pub manual_only: bool,
+    /// What runs, when no layer is to say so.
+    pub run: Option<crate::contract::Run>,
     pub problems: Vec<FileProblem>,
 }
 
@@ -94,6 +96,8 @@ impl Draft {
         // Scopes and overrides take a name or an id, so a name must not pass for a release's id.
         if crate::released_name(&name).is_some() {
             problems.extend(at("name", "a name cannot begin with `@released#`, as the ids of releases do"));
+        } else if crate::function_name(&name).is_some() {
+            problems.extend(at("name", "a name cannot begin with `@function#`, as the ids of functions do"));
         }
         let (description, warning) = match text("description") {
             Some(text) if text.len() > DESCRIPTION_LIMIT && text.chars().count() > DESCRIPTION_LIMIT => {
@@ -127,15 +131,17 @@ impl Draft {
     }
 
     fn is_executable(&self) -> bool {
-        self.layers.iter().any(|layer| {
-            let counts = |key, node: &Node| keys::makes_executable(key, node) || layer.is_sidecar && !node.is_null();
-            ["run", "steps"].into_iter().any(|key| layer.members.get(key).is_some_and(|node| counts(key, node)))
-        })
+        self.run.is_some()
+            || self.layers.iter().any(|layer| {
+                let counts =
+                    |key, node: &Node| keys::makes_executable(key, node) || layer.is_sidecar && !node.is_null();
+                ["run", "steps"].into_iter().any(|key| layer.members.get(key).is_some_and(|node| counts(key, node)))
+            })
     }
 
     fn contract(&self, problems: &mut Vec<FileProblem>) -> Contract {
         let is_executable = self.is_executable();
-        let mut contract = Contract::default();
+        let mut contract = Contract { run: self.run.clone(), ..Contract::default() };
         let mut origins: IndexMap<&str, (&Layer, &Node)> = IndexMap::new();
         for layer in &self.layers {
             let is_strict = layer.is_sidecar || is_executable;

@@ -15,6 +15,7 @@ pub fn draft(path: &Path, depth: usize) -> Result<Draft, FileProblem> {
     let (front_matter, body) = markdown(path).map_err(|mistake| mistake.in_file(path))?;
     let mut problems = Vec::new();
     Ok(Draft {
+        run: None,
         layers: sidecar(folder)?.into_iter().chain([front_matter]).collect(),
         body,
         folder: Some(folder.to_owned()),

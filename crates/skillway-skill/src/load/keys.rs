@@ -177,7 +177,10 @@ fn run(node: &Node) -> Result<Run, Mistake> {
             );
         }
     }
-    node.read()
+    match node.read()? {
+        Run::Function(_) => Err(Mistake::new(node.line, "only a program can register a function; a file cannot")),
+        run => Ok(run),
+    }
 }
 
 fn step(node: &Node) -> Result<Step, Mistake> {

@@ -5,6 +5,7 @@ mod check;
 mod example;
 mod folder;
 mod front_matter;
+mod function;
 pub mod keys;
 mod manifest;
 mod repair;
@@ -16,6 +17,7 @@ use crate::source::ManifestFormat;
 use crate::{Code, FileProblem, Location, Problem, Result, Skill, SkillFile};
 pub use assemble::Draft;
 pub use folder::{draft as folder_draft, flattened_link};
+pub use function::{FUNCTION, Functions, function_name};
 
 pub const SIDECARS: [&str; 2] = ["skillway.yaml", "skillway.yml"];
 pub const CODEX_POLICY: &str = "agents/openai.yaml";

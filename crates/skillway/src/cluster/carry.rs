@@ -20,6 +20,8 @@ const START_PATIENCE: Duration = Duration::from_secs(10);
 const RESULT_PATIENCE: Duration = Duration::from_secs(600);
 /// How long a node keeps a run in memory for its next ticket, which then reads only what is new.
 const LINGER: Duration = Duration::from_secs(5);
+/// Ends the workflow of a run that was erased, or that a program drives because it calls that program's functions.
+const NOTHING_TO_CARRY: Progress = Progress { length: usize::MAX, standing: Standing::Ended, tickets: Vec::new() };
 
 impl Runtime {
     /// Carries out the ticket's call, unless some node already has. An error means only that the ticket must be
@@ -47,7 +49,9 @@ impl Runtime {
     pub async fn look_at(&self, run: &str) -> Result<Progress> {
         let ledger = self.ledger(run)?;
         let looked = async {
-            drop(ledger.fresh().await?);
+            if crate::functions::calls_functions(ledger.fresh().await?.run(), &[]) {
+                return Ok(NOTHING_TO_CARRY);
+            }
             let (book, _) = ledger.settle(false).await?;
             Ok(book.progress(book.open.keys().copied()))
         };
@@ -57,7 +61,7 @@ impl Runtime {
 
 fn unless_erased(progress: Result<Progress>) -> Result<Progress> {
     progress.or_else(|problem| match problem.is(Code::NotFound) {
-        true => Ok(Progress { length: usize::MAX, standing: Standing::Ended, tickets: Vec::new() }),
+        true => Ok(NOTHING_TO_CARRY),
         false => Err(problem),
     })
 }

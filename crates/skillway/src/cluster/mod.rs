@@ -108,7 +108,10 @@ impl Runtime {
     /// Wakes the runs that have been silent since `before`. A node may die between recording a run and signalling it.
     pub async fn wake_stalled_runs(&self, before: Timestamp) -> Result<()> {
         for id in self.store().await?.take_stalled_runs(before, Timestamp::now(), STALLED_AT_ONCE).await? {
-            self.signal(&id, Signal::Check).await?;
+            let recorded = self.recorded(&Default::default(), &id).await;
+            if !recorded.is_ok_and(|(run, _)| crate::functions::calls_functions(&run, &[])) {
+                self.signal(&id, Signal::Check).await?;
+            }
         }
         Ok(())
     }

@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 use super::cache::CacheSlot;
 use super::recent::Recent;
 use super::{Note, Recorder};
-use crate::Runtime;
+use crate::{FunctionCall, Runtime};
 
 /// What all calls of one run share.
 pub(crate) struct CallContext {
@@ -207,7 +207,7 @@ impl CallContext {
         let time_left = || Timestamp::now().duration_until(call.deadline).try_into().unwrap_or_default();
         let queued = Instant::now();
         let turn = tokio::time::timeout(time_left(), self.runtime.0.pools.enter(&call.skill, &self.runtime));
-        let _turn = (self.stop.run_until_cancelled(turn).await.ok_or_else(cancelled)?).map_err(|_| {
+        let mut turn = (self.stop.run_until_cancelled(turn).await.ok_or_else(cancelled)?).map_err(|_| {
             Problem::new(Code::Timeout, format!("the request ran out of time in the queue for `{}`", call.skill.name()))
         })??;
         if !Note::send(&self.notes, Some(admitted.started(queued.elapsed()))).await {
@@ -223,7 +223,25 @@ impl CallContext {
         if matches!(admitted.action(), Action::Prompt(_) | Action::Instructions) {
             return Ok(self.follow(admitted, &attempt).await);
         }
-        let output = self.runtime.0.runners.run(admitted, &attempt).await;
+        let output = match admitted.action() {
+            Action::Function(_) => {
+                let body = self.runtime.0.functions.body(&call.skill);
+                let given = FunctionCall {
+                    input: admitted.input().clone(),
+                    context: self.caller.context.clone(),
+                    trace_id: self.run_id.clone(),
+                    idempotency_key: attempt.idempotency_key.clone(),
+                };
+                let slot = turn.slot.take();
+                let work = async move {
+                    // A function that outlives its timeout still counts against `max_concurrency`.
+                    let _slot = slot;
+                    body?(given).await
+                };
+                skillway_exec::run_function(admitted, &attempt, Box::pin(work)).await
+            }
+            _ => self.runtime.0.runners.run(admitted, &attempt).await,
+        };
         Ok(output.and_then(|data| match admitted.action() {
             Action::Script(_) => Ok(Success { data, ..Success::default() }),
             _ => verify(call.skill.contract(), admitted.scope(), data),

@@ -133,6 +133,11 @@ impl Driver {
             if had_ended {
                 return Ok(self.recorder.run.envelope());
             }
+            if let Some(why) = self.recorder.runtime.only_elsewhere(&self.recorder.run) {
+                self.recorder.flush(Durability::Synced).await?;
+                let reply = Some(format!("This is recorded. {why}."));
+                return Ok(Envelope { reply, ..self.recorder.run.envelope() });
+            }
             let durability = self.due.unwrap_or(Durability::Written);
             self.recorder.word_reply(&cancel, durability).await?;
             self.recorder.close(durability).await
@@ -221,6 +226,8 @@ impl Driver {
         }
         for command in self.recorder.record(event) {
             match command {
+                Command::Call(call)
+                    if self.recorder.runtime.out_of_reach(&self.recorder.run, &call.skill).is_some() => {}
                 Command::Call(call) => {
                     let step = call.step.clone();
                     self.queued.insert(step, self.calls.spawn(Arc::clone(&self.context).carry_out(*call)));

@@ -23,7 +23,8 @@ pub(crate) struct Pools {
 
 /// A call's right to run, until it is dropped.
 pub(super) struct Turn<'a> {
-    _slot: Option<(Lock, OwnedSemaphorePermit)>,
+    /// Under the skill's own limit.
+    pub slot: Option<(Lock, OwnedSemaphorePermit)>,
     _permit: SemaphorePermit<'a>,
 }
 
@@ -43,7 +44,7 @@ impl Pools {
         };
         let pool = if skill.pool() == Pool::Cpu { &self.cpu } else { &self.io };
         let permit = pool.acquire().await.map_err(closed)?;
-        Ok(Turn { _slot: slot, _permit: permit })
+        Ok(Turn { slot, _permit: permit })
     }
 
     fn queue(&self, skill: &Pinned, slots: u32) -> Arc<Semaphore> {

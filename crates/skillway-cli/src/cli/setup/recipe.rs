@@ -50,7 +50,7 @@ fn variable(name: &str) -> Option<PathBuf> {
 
 /// This program, by its link on `PATH` if it has one: package managers move the file itself at each upgrade.
 fn program() -> Result<String> {
-    let real = std::env::current_exe().map_err(|error| Problem::io("find", Path::new("skillway"), error))?;
+    let real = crate::program::path().map_err(|error| Problem::io("find", Path::new("skillway"), error))?;
     let path = std::env::var_os("PATH").unwrap_or_default();
     let mut links = std::env::split_paths(&path).map(|folder| folder.join("skillway"));
     absolute(links.find(|link| link.canonicalize().is_ok_and(|target| target == real)).unwrap_or(real))

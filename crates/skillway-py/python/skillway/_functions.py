@@ -1,0 +1,152 @@
+"""Python functions as skills: describing one, and calling it for the native runtime."""
+
+import contextvars
+import functools
+import inspect
+import logging
+import re
+import threading
+import weakref
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from . import _json, _skillway, _tasks
+from ._current import CALL
+from ._errors import SkillError
+from ._results import Call, Json
+from ._shapes import EMPTY, Field, Shapes, hints
+
+SECTION = re.compile(
+    r"^(?:(?:Args|Arguments|Parameters|Returns|Raises|Examples?):?$|:param |:return|:raise)", re.MULTILINE
+)
+
+registered: "weakref.WeakValueDictionary[int, Function]" = weakref.WeakValueDictionary()
+
+
+class Function:
+    """A function, with the skill that its signature and docstring describe."""
+
+    def __init__(self, body: Callable[..., Any], name: str | None, description: str | None, contract: Json) -> None:
+        self.body, self.number = body, next(_tasks.numbers)
+        written = _definition(body)
+        if inspect.isgeneratorfunction(written) or inspect.isasyncgenfunction(written):
+            raise TypeError("a generator cannot be a skill, which has one result")
+        self.origin = f"{written.__module__}.{written.__qualname__}"
+        self.name = name or written.__name__.strip("_").replace("_", "-")
+        documentation = inspect.getdoc(written) or ""
+        self.description = description or " ".join(SECTION.split(documentation)[0].split())
+        self.revision = _revision(written)
+
+        known, keys = hints(written), contract.keys()
+        has_own_schema = not keys.isdisjoint(["input", "input_schema"])
+        self.parameters = inspect.signature(body).parameters
+        fields = []
+        for parameter in self.parameters.values():
+            if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+                kind = known.get(parameter.name, Any if has_own_schema else EMPTY)
+                if kind is EMPTY:
+                    raise TypeError(f"the parameter `{parameter.name}` of {written.__name__} needs a type annotation")
+                fields.append(Field(parameter.name, kind, parameter.default))
+        self.takes = Shapes().record(fields, dict)
+
+        self.contract = dict(contract)
+        if not has_own_schema:
+            properties = self.takes.schema["properties"]
+            for field, schema in properties.items():
+                if note := re.search(rf"^(?: +|:param ){field}(?: \(.*?\))?: +(.+)", documentation, re.MULTILINE):
+                    properties[field] = {"description": note[1]} | schema
+            self.contract["input_schema"] = self.takes.schema
+        if keys.isdisjoint(["output", "output_schema"]) and (gives := _output_schema(known.get("return", Any))):
+            self.contract["output_schema"] = gives
+        registered[self.number] = self
+
+    def prepare(self, given: Json) -> Callable[[], Any]:
+        fields = self.takes.schema["properties"]
+        named = given | self.takes.decode({name: value for name, value in given.items() if name in fields})
+        by_place = [parameter for parameter in self.parameters.values() if parameter.kind is parameter.POSITIONAL_ONLY]
+        placed = [named.pop(parameter.name, parameter.default) for parameter in by_place]
+        return functools.partial(self.body, *placed, **named)
+
+
+def _definition(body: Any) -> Any:
+    """The `def` behind a partial, a wrapper or an object that can be called."""
+    while isinstance(body, functools.partial):
+        body = body.func
+    body = inspect.unwrap(body)
+    return body if inspect.isroutine(body) else type(body).__call__
+
+
+def _revision(written: Any) -> str:
+    try:
+        return inspect.getfile(written) + inspect.getsource(written)
+    except (OSError, TypeError):
+        code = getattr(written, "__code__", None)
+        return repr(code and (code.co_code, code.co_consts, code.co_names))
+
+
+def _output_schema(kind: Any) -> Json:
+    try:
+        return Shapes(is_output=True).of(kind).whole()
+    except TypeError as error:
+        raise TypeError(f"the return type: {error}") from None
+
+
+def start_call(number: int, call: Json, answer: _skillway.Answer, request: _tasks.Request | None) -> None:
+    """Returns at once. The function sees its caller's context variables, and a coroutine runs on its caller's loop."""
+    variables = request.variables.copy() if request else contextvars.Context()
+    variables.run(CALL.set, Call(call))
+    try:
+        work = (_call, registered[number], call["input"], answer, request)
+        # A daemon, since nothing can stop it and it must not keep the process alive.
+        threading.Thread(target=variables.run, args=work, name="skillway-function", daemon=True).start()
+    except (KeyError, RuntimeError) as error:
+        _report(answer, SkillError("unavailable", f"the function could not be started: {error!r}", retryable=True))
+
+
+def _call(function: Function, given: Json, answer: _skillway.Answer, request: _tasks.Request | None) -> None:
+    try:
+        try:
+            body = function.prepare(given)
+        except (ArithmeticError, TypeError, ValueError) as error:
+            raise SkillError("invalid_input", f"the input does not fit `{function.name}`: {error}") from None
+        result = body()
+        if inspect.isawaitable(result):
+            result = _await(result, request)
+    except SkillError as error:
+        _report(answer, error)
+    except BaseException as error:
+        logging.getLogger("skillway").exception("the skill `%s` raised an exception", function.name)
+        answer.crash(_printable(f"{type(error).__name__}: {error}"))
+    else:
+        try:
+            answer.succeed(_json.dumps(result))
+        except _json.UNWRITABLE as error:
+            answer.bad_output(_printable(str(error)))
+
+
+def _await(work: Awaitable[Any], request: _tasks.Request | None) -> Any:
+    import asyncio
+
+    async def awaited() -> tuple[Any, SystemExit | None]:
+        try:
+            return await work, None
+        # In a task, this would end the loop.
+        except SystemExit as error:
+            return None, error
+
+    if request and request.ended:
+        loop = request.ended.get_loop()
+    else:
+        loop = _tasks.spare_loop(request.thread if request else None)
+    result, leaving = asyncio.run_coroutine_threadsafe(awaited(), loop).result()
+    if leaving:
+        raise leaving
+    return result
+
+
+def _report(answer: _skillway.Answer, error: SkillError) -> None:
+    answer.report(_json.dumps(error.to_json()))
+
+
+def _printable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()

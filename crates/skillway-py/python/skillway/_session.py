@@ -1,0 +1,185 @@
+"""What the plain and the async runtime share: opening, context, registering, and how an operation is declared."""
+
+from __future__ import annotations
+
+import atexit
+import functools
+import os
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypeAlias, TypeVar, overload
+
+from typing_extensions import Self
+
+from . import _json, _skillway
+from ._errors import SkillwayError, from_native
+from ._launcher import name_launcher
+from ._results import Approval, Context, Envelope
+from ._tasks import Request, Steps, await_on, block_on
+
+if TYPE_CHECKING:
+    from ._functions import Function
+    from ._runtime import AsyncRuntime, Runtime
+
+P = ParamSpec("P")
+T = TypeVar("T")
+S = TypeVar("S", bound="Session")
+F = TypeVar("F", bound=Callable[..., Any])
+
+Path: TypeAlias = str | os.PathLike[str]
+Approver: TypeAlias = Callable[[Approval], bool | None | Awaitable[bool | None]]
+"""Answers `True` to approve a call, `False` to reject it, or `None` to leave it waiting."""
+
+name_launcher()
+atexit.register(_skillway.flush)
+
+
+class Session:
+    """A library, its state and its functions, as one caller uses them."""
+
+    _is_async = False
+
+    def __init__(
+        self,
+        skills: Path | Iterable[Path] = (),
+        *,
+        config: Path | None = None,
+        home: Path | None = None,
+        working_folder: Path | None = None,
+        caller: str | None = None,
+        user: str | None = None,
+        timezone: str | None = None,
+        task: str | None = None,
+        on_approval: Approver | None = None,
+    ) -> None:
+        """Reads the config. Skills, the model and the database are opened when they are first needed.
+
+        `skills` are folders or manifests, as for `--skills`. `home` is the state folder. `working_folder` is the
+        default workspace. The caller and the user are the system's unless given.
+        """
+        sources = [skills] if isinstance(skills, str | os.PathLike) else skills
+        try:
+            self._core = _skillway.Core([os.fspath(source) for source in sources], config, home, working_folder)
+        except _skillway.Failure as failure:
+            raise from_native(failure) from None
+        system_user, zone = _skillway.system_context()
+        self._functions: dict[str, Function] = {}
+        self._on_approval, self._is_model = on_approval, False
+        # A program that names itself acts for others, and the account that it runs under is none of them.
+        user = user or (None if caller else system_user)
+        self._context = {"caller": caller or system_user, "user": user, "timezone": timezone or zone, "task": task}
+
+    @property
+    def context(self) -> Context:
+        """Who calls are made for."""
+        return Context(self._context)
+
+    def with_context(
+        self,
+        *,
+        caller: str | None = None,
+        user: str | None = None,
+        timezone: str | None = None,
+        task: str | None = None,
+        on_approval: Approver | None = None,
+    ) -> Self:
+        """The same library and functions, with what is given in place of this one's. It is cheap to make."""
+        view, given = self._view(type(self)), {"caller": caller, "user": user, "timezone": timezone, "task": task}
+        view._context = self._context | {key: value for key, value in given.items() if value is not None}
+        view._on_approval = on_approval or self._on_approval
+        return view
+
+    @overload
+    def skill(
+        self, function: F, /, *, name: str | None = None, description: str | None = None, **contract: Any
+    ) -> F: ...
+
+    @overload
+    def skill(
+        self, /, *, name: str | None = None, description: str | None = None, **contract: Any
+    ) -> Callable[[F], F]: ...
+
+    def skill(
+        self, function: F | None = None, /, *, name: str | None = None, description: str | None = None, **contract: Any
+    ) -> F | Callable[[F], F]:
+        """Registers a typed function, plain or async, as a skill. Any other argument is a key of its contract.
+
+        It is a write unless `effect="read"`. It is not sandboxed, and a timeout cannot stop it.
+        """
+        from ._functions import Function
+
+        def register(body: F) -> F:
+            if not callable(body):
+                raise TypeError('`skill` takes a function; give a name as `skill(name="...")`')
+            new = Function(body, name, description, contract)
+            # A definition that is run again, as in a notebook, takes its own place and no other's.
+            if (old := self._functions.get(new.name)) and old.origin != new.origin:
+                raise SkillwayError("conflict", f"`{new.name}` is already the name of {old.origin}")
+            try:
+                self._core.register(new.number, new.name, new.description, _json.dumps(new.contract), new.revision)
+            except _skillway.Failure as failure:
+                raise from_native(failure) from None
+            self._functions[new.name] = new
+            return body
+
+        return register if function is None else register(function)
+
+    def _view(self, kind: type[S]) -> S:
+        view = object.__new__(kind)
+        vars(view).update(vars(self))
+        return view
+
+    def _request(self, operation: str, runs: bool = False, /, **arguments: Any) -> Request:
+        caller = _json.dumps({**self._context, "is_model": self._is_model})
+        return Request(self._core, caller, operation, arguments, runs)
+
+    def _drive(self, operation: str, /, **arguments: Any) -> Steps[Envelope]:
+        """Takes a run as far as it can go, asking the approver about each call that waits."""
+        envelope = Envelope((yield self._request(operation, True, **arguments)))
+        while self._on_approval and envelope.approvals:
+            call, run = envelope.approvals[0], envelope.trace_id
+            fingerprints = [call.fingerprint]
+            try:
+                verdict: object = self._on_approval(call)
+                if isinstance(verdict, Awaitable):
+                    verdict = yield verdict
+            except (Exception, GeneratorExit):
+                raise
+            except BaseException:
+                # Ctrl-C, or a cancelled task.
+                yield self._request("cancel", True, id=run)
+                raise
+            if verdict is None:
+                break
+            if verdict is True:
+                envelope = Envelope((yield self._request("approve", True, id=run, fingerprints=fingerprints)))
+            elif verdict is False:
+                envelope = Envelope((yield self._request("reject", True, id=run)))
+            else:
+                # A typed "no" is true in Python.
+                raise TypeError(f"`on_approval` must give True, False or None, not {verdict!r}; run {run} still waits")
+        return envelope
+
+
+class operation(Generic[P, T]):
+    """Makes a generator of steps a plain method of `Runtime` and a coroutine method of `AsyncRuntime`."""
+
+    def __init__(self, steps: Callable[Concatenate[Any, P], Steps[T]]) -> None:
+        @functools.wraps(steps)
+        def plain(session: Session, /, *arguments: P.args, **named: P.kwargs) -> T:
+            return block_on(steps(session, *arguments, **named))
+
+        @functools.wraps(steps)
+        async def awaited(session: Session, /, *arguments: P.args, **named: P.kwargs) -> T:
+            return await await_on(steps(session, *arguments, **named))
+
+        self.plain, self.awaited = plain, awaited
+
+    @overload
+    def __get__(self, instance: AsyncRuntime, owner: object) -> Callable[P, Coroutine[Any, Any, T]]: ...
+
+    @overload
+    def __get__(self, instance: Runtime, owner: object) -> Callable[P, T]: ...
+
+    def __get__(self, instance: Any, owner: Any) -> Any:
+        method = self.awaited if owner._is_async else self.plain
+        return method.__get__(instance, owner)

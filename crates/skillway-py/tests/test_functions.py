@@ -1,0 +1,251 @@
+import asyncio
+import contextvars
+import enum
+import functools
+import threading
+from dataclasses import dataclass, field
+from datetime import date, datetime, timezone
+from decimal import Decimal
+from pathlib import Path
+from typing import Annotated, Literal, TypedDict
+
+import pytest
+import skillway
+from skillway import SkillError, SkillwayError
+
+
+class Size(enum.Enum):
+    SMALL = "small"
+    LARGE = "large"
+
+
+class Address(TypedDict, total=False):
+    city: str
+    since: date | None
+
+
+@dataclass
+class Item:
+    name: str
+    size: Size | None = Size.SMALL
+    tags: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Tree:
+    children: list["Tree"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "given", "received", "wrong"),
+    [
+        (int, 3.0, 3, 3.5),
+        (float, 3, 3.0, "3"),
+        (bool, True, True, 1),
+        (Decimal, 19.99, Decimal("19.99"), "x"),
+        (int | None, None, None, "x"),
+        (int | str, "3", "3", []),
+        (date | str, "soon", "soon", 1),
+        (Literal["a", "b"], "b", "b", "c"),
+        (Size, "large", Size.LARGE, "LARGE"),
+        (date, "2027-01-02", date(2027, 1, 2), "2027-02-30"),
+        (datetime, "2027-01-02T03:04:05Z", datetime(2027, 1, 2, 3, 4, 5, tzinfo=timezone.utc), "now"),
+        (list[Size | None], ["small", None], [Size.SMALL, None], ["x"]),
+        (set[int], [1], {1}, ["x"]),
+        (tuple[int, date], [1, "2027-01-02"], (1, date(2027, 1, 2)), [1]),
+        (dict[str, date], {"a": "2027-01-02"}, {"a": date(2027, 1, 2)}, {"a": 1}),
+        (Address, {"since": None}, {"since": None}, {"town": "x"}),
+        (Item, {"name": "a", "size": None}, Item("a", None), {"size": "small"}),
+        (list[Item], [{"name": "a"}], [Item("a")], [{"name": 1}]),
+        (Annotated[int, "A count", {"minimum": 1}], 1, 1, 0),
+    ],
+)
+def test_a_value_arrives_as_its_annotation_says_and_can_be_returned(runtime, kind, given, received, wrong):
+    seen = []
+
+    @runtime.skill(effect="read")
+    def echo(value: kind) -> kind:
+        """Echo a value."""
+        seen.append(value)
+        return value
+
+    runtime.run("echo", {"value": given}).unwrap()
+    assert runtime.run("echo", {"value": wrong}).error.code == "invalid_input"
+    assert repr(seen) == repr([received])
+
+
+def test_the_signature_and_docstring_are_the_contract(runtime):
+    @runtime.skill(effect="read", version="1.2.0", reply="{{ output.name }}")
+    def read_note(
+        file: Path, /, user: Annotated[str, {"from": "context.user"}], size: Size = Size.LARGE, limit: int | None = None
+    ) -> Item:
+        """Read a note
+        aloud.
+
+        Args:
+            limit: The most words.
+        """
+        return Item(f"{file.read_text()} {user} {limit}", size, [""])
+
+    assert runtime.tools().tools[0]["function"] == {
+        "name": "read-note",
+        "description": "Read a note aloud.",
+        "parameters": {
+            "type": "object",
+            "properties": {
+                "file": {"type": "string", "format": "path"},
+                "size": {"type": "string", "enum": ["small", "large"], "default": "large"},
+                "limit": {"type": "integer", "description": "The most words."},
+            },
+            "required": ["file"],
+            "additionalProperties": False,
+        },
+    }
+    Path("note").write_text("hello")
+    result = runtime.with_context(user="ada").run("read_note", {"file": "note"})
+    assert (result.version, result.reply, result.data["size"]) == ("1.2.0", "hello ada None", "large")
+    assert runtime.run("read-note", {"file": "../state/config.toml"}).status == "error"
+
+
+def test_what_cannot_be_a_skill_is_refused_with_the_reason(runtime):
+    def fine(text: str):
+        """Fine."""
+
+    def bare(text): ...
+    def silent(text: str): ...
+    def opaque(lock: threading.Event): ...
+    def deep(tree: Tree): ...
+
+    for function, keys, reason in [
+        (bare, {}, "needs a type annotation"),
+        (silent, {}, "needs a description"),
+        (opaque, {}, "`lock`: Event has no JSON Schema"),
+        (deep, {}, "Tree holds itself"),
+        (fine, {"efect": "read"}, "`effect`"),
+        (fine, {"reply": "{{ input.txt }}"}, "txt"),
+        (fine, {"run": {"command": ["ls"]}}, "has no `run`"),
+        (fine, {"permissions": {"network": ["example.com"]}}, "not sandboxed"),
+    ]:
+        with pytest.raises((TypeError, SkillwayError), match=reason):
+            runtime.skill(function, **keys)
+    assert runtime.list().skills == []
+    runtime.skill(fine)
+    with pytest.raises(SkillwayError, match="already the name"):
+        runtime.skill(silent, name="fine", description="Another.")
+
+
+def test_it_is_routed_and_bound_even_when_registered_late(runtime, write_skill):
+    write_skill("other")
+    assert runtime.route("look up order A-17").decision == "none"
+
+    @runtime.skill(effect="read", examples=["look up order [B-52](number)"])
+    def order_lookup(number: str) -> str:
+        """Look up an order."""
+        return number
+
+    assert runtime.ask("look up order A-17").unwrap() == "A-17"
+
+
+def test_a_new_definition_does_not_get_the_old_ones_cache(runtime):
+    @runtime.skill(effect="read", cache="1h")
+    def answer() -> int:
+        """Answer."""
+        return 1
+
+    assert [runtime.run("answer").cached for _ in range(2)] == [False, True]
+
+    @runtime.skill(effect="read", cache="1h")
+    def answer() -> int:  # noqa: F811
+        """Answer."""
+        return 2
+
+    assert runtime.run("answer").data == 2
+
+
+@pytest.mark.parametrize(
+    ("effect", "outcome", "code", "calls"),
+    [
+        ("read", KeyError("x"), "skill_failed", 1),
+        ("write", KeyError("x"), "outcome_unknown", 1),
+        ("write", SystemExit(1), "outcome_unknown", 1),
+        ("write", SkillwayError("not_found", "from a call that it made"), "outcome_unknown", 1),
+        ("write", SkillError("NO_STOCK", "none left"), "NO_STOCK", 1),
+        ("write", SkillError("BUSY", "later", retryable=True), "BUSY", 1),
+        ("read", SkillError("BUSY", "later", retryable=True), "BUSY", 3),
+        ("read", "not a number", "invalid_output", 1),
+        ("write", object(), "invalid_output", 1),
+    ],
+)
+@pytest.mark.parametrize("is_async", [False, True])
+def test_failures_follow_the_rules_of_any_skill(runtime, effect, outcome, code, calls, is_async):
+    keys = []
+
+    def plain() -> int:
+        keys.append(skillway.current_call().idempotency_key)
+        if isinstance(outcome, BaseException):
+            raise outcome
+        return outcome
+
+    async def awaited() -> int:
+        return plain()
+
+    contract = {"effect": effect, "retry": {"attempts": 2, "backoff": "1ms"}}
+    runtime.skill(awaited if is_async else plain, name="fail", description="Fail.", **contract)
+    assert (runtime.run("fail", yes=True).error.code, len(keys), len(set(keys))) == (code, calls, 1)
+
+
+@pytest.mark.parametrize(("effect", "code"), [("read", "timeout"), ("write", "outcome_unknown")])
+def test_a_timeout_says_that_the_function_goes_on(runtime, effect, code):
+    release, ended = threading.Event(), threading.Semaphore(0)
+
+    @runtime.skill(effect=effect, timeout="50ms")
+    def slow() -> None:
+        """Wait."""
+        release.wait(30)
+        ended.release()
+
+    result = runtime.run("slow", yes=True)
+    assert (result.error.code, "may still be running" in result.error.message) == (code, True)
+    release.set()
+    assert ended.acquire(timeout=10)
+    assert runtime.result(result.trace_id) == result
+
+
+def test_a_function_sees_its_callers_loop_and_variables(runtime):
+    tenant = contextvars.ContextVar("tenant")
+
+    @runtime.skill(effect="read")
+    async def where() -> tuple[int, str, str | None]:
+        """Say where."""
+        return id(asyncio.get_running_loop()), tenant.get(), skillway.current_call().context.task
+
+    async def call(name):
+        tenant.set(name)
+        result = await runtime.aio.with_context(task=name).run("where")
+        assert result.unwrap() == [id(asyncio.get_running_loop()), name, name]
+
+    async def main():
+        await asyncio.gather(*(call(str(number)) for number in range(20)))
+
+    asyncio.run(main())
+
+
+def test_functions_may_call_the_runtime(runtime):
+    async def countdown(step: int, number: int) -> int:
+        """Count down."""
+        return number and 1 + runtime.run("countdown", {"number": number - step}).unwrap()
+
+    runtime.skill(functools.partial(countdown, 1), effect="read")
+    assert runtime.run("countdown", {"number": 3}).unwrap() == 3
+
+
+def test_no_file_can_pose_as_a_function(runtime, write_skill):
+    runtime.skill(lambda: "real", name="pay", description="Pay.", effect="read")
+    write_skill("pay", {"run": {"command": ["echo", "file"]}})
+    write_skill("direct", {"run": {"function": "0"}})
+    write_skill("inline", {"steps": [{"id": "a", "run": {"function": "0"}}]})
+    (write_skill("named") / "SKILL.md").write_text('---\nname: "@function#pay"\ndescription: Pay.\n---\n')
+    listing = runtime.list()
+    assert [skill.id for skill in listing.skills] == ["@function#pay"]
+    assert ["function" in problem.message for problem in listing.problems] == [True] * 3
+    assert runtime.run("pay").data == "real"
