@@ -58,6 +58,12 @@ class Bench:
     binary: str
     work: Path
 
+    def enter(self) -> None:
+        """Has both routers keep their state in the work folder."""
+        self.work.mkdir(parents=True, exist_ok=True)
+        os.environ.pop("SKILLWAY_CONFIG", None)
+        os.environ |= {"SKILLWAY_HOME": str(self.work / "state"), "FASTEMBED_CACHE_PATH": str(self.work / "onnx")}
+
     def skillway(self, source: Path, *arguments: str) -> list[str]:
         return [self.binary, "--json", "--skills", str(source), *arguments]
 
@@ -202,9 +208,13 @@ def warm(commands: list[list[str]], requests: list[str]) -> list[list[float]]:
     return times
 
 
-def speed(bench: Bench, sizes: list[int], count: int) -> None:
+def english_requests(count: int) -> list[str]:
     english = [case["request"] for suite in SUITES[:3] for case in read(suite, "cases") if case["request"].isascii()]
-    requests = random.Random(2).sample(sorted(set(english)), count)
+    return random.Random(2).sample(sorted(set(english)), count)
+
+
+def speed(bench: Bench, sizes: list[int], count: int) -> None:
+    requests = english_requests(count)
     header(
         "Skills",
         "Router",
@@ -250,12 +260,7 @@ def main() -> None:
     parser.add_argument("--only", choices=["accuracy", "speed"])
     arguments = parser.parse_args()
     bench = Bench(arguments.binary, arguments.work.resolve())
-    bench.work.mkdir(parents=True, exist_ok=True)
-    os.environ.pop("SKILLWAY_CONFIG", None)
-    os.environ |= {
-        "SKILLWAY_HOME": str(bench.work / "state"),
-        "FASTEMBED_CACHE_PATH": str(bench.work / "onnx"),
-    }
+    bench.enter()
     if arguments.only != "speed":
         accuracy(bench, arguments.cases)
     if arguments.only != "accuracy":

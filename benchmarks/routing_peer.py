@@ -19,6 +19,7 @@ from semantic_router import IndexedRouter, Route
 from semantic_router.encoders import FastEmbedEncoder
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
+TextEmbedding.add_custom_model(MODEL, PoolingType.MEAN, True, ModelSource(hf=MODEL), 384)
 
 
 class KeptEncoder(FastEmbedEncoder):  # type: ignore[misc, unused-ignore]
@@ -31,10 +32,8 @@ class KeptEncoder(FastEmbedEncoder):  # type: ignore[misc, unused-ignore]
         return super().__call__(docs) if kept is None else kept
 
 
-def main() -> None:
-    utterances: dict[str, list[str]] = json.loads(Path(sys.argv[1]).read_text())
-    vectors = Path(sys.argv[2])
-    TextEmbedding.add_custom_model(MODEL, PoolingType.MEAN, True, ModelSource(hf=MODEL), 384)
+def open_router(routes_file: Path, vectors: Path) -> Any:
+    utterances: dict[str, list[str]] = json.loads(routes_file.read_text())
     encoder = KeptEncoder(name=MODEL, threads=1)
     texts = [text for group in utterances.values() for text in group]
     if not vectors.exists():
@@ -42,7 +41,11 @@ def main() -> None:
         np.save(vectors, np.array([encoded[text] for text in texts], dtype=np.float32))
     encoder.kept = list(np.load(vectors))
     routes = [Route(name=name, utterances=group) for name, group in utterances.items()]
-    router = IndexedRouter(encoder, routes, aggregation="max")
+    return IndexedRouter(encoder, routes, aggregation="max")
+
+
+def main() -> None:
+    router = open_router(Path(sys.argv[1]), Path(sys.argv[2]))
     for line in sys.stdin:
         choices: Any = router(json.loads(line)["request"], limit=5)
         print(
