@@ -1,6 +1,7 @@
 //! The command line. Each command keeps its arguments and its output in a module of its own.
 
 mod batch;
+mod completions;
 mod conversation;
 mod decide;
 mod diff;
@@ -142,6 +143,8 @@ enum Command {
     Prompt(prompt::Prompt),
     /// Serve the skills to an agent over MCP, on standard input and output
     Mcp(mcp::Mcp),
+    /// Print the script that lets a shell complete commands and options
+    Completions(completions::Completions),
 }
 
 impl Command {
@@ -172,6 +175,7 @@ impl Command {
             Self::Lint(lint) => lint.run(session).await,
             Self::Test(test) => test.run(session).await,
             Self::Export(export) => export.run(session).await,
+            Self::Completions(completions) => Ok(completions.run()),
             Self::Schema => new::schema(),
             Self::Report(report) => report.run(session).await,
             Self::Serve(serve) => serve.run(session).await,

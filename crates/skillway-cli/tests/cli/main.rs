@@ -5,6 +5,7 @@ mod approvals;
 mod ask;
 mod authoring;
 mod backend;
+mod completions;
 mod console;
 mod crashes;
 mod example_flows;
