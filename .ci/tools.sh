@@ -15,7 +15,7 @@ mkdir -p "$CI_TOOLS"
 [ -x "$CI_TOOLS/venv/bin/pip" ] || python3 -m venv "$CI_TOOLS/venv"
 export PATH="$CI_TOOLS/venv/bin:$PATH"
 
-cargo clippy --version >/dev/null 2>&1 && cargo fmt --version >/dev/null 2>&1 || rustup component add clippy rustfmt
+{ cargo clippy --version && cargo fmt --version; } >/dev/null 2>&1 || rustup component add clippy rustfmt
 pip_install ruff mypy
 
 for script in .ci/setup.d/*.sh; do
