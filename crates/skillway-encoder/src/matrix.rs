@@ -1,6 +1,6 @@
 //! Int8 matrices, stored in the order that the CPU multiplies them, so that they work straight from a mapped file.
 //!
-//! Rows are grouped in blocks of [`BLOCK`]. A block holds four bytes of each row in turn, then the next four.
+//! Rows are grouped in blocks of `BLOCK`. A block holds four bytes of each row in turn, then the next four.
 
 pub(crate) mod kernel;
 

@@ -10,9 +10,13 @@ use skillway_skill::{Contract, Location};
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Access {
+    /// Hosts.
     pub network: Vec<String>,
+    /// Secrets' names.
     pub secrets: Vec<String>,
+    /// Files and folders to read.
     pub read: Vec<String>,
+    /// Files and folders to write.
     pub write: Vec<String>,
     /// `SERVER/TOOL`. A configured server acts outside the sandbox, so calling it needs a grant too.
     pub mcp: Vec<String>,

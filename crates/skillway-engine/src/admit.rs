@@ -50,17 +50,28 @@ pub enum Admission {
 /// Exactly what would run. An approval covers this and nothing else.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Proposal {
+    /// The step of the run that waits.
     pub step: String,
+    /// The skill's id.
     pub id: String,
+    /// The skill's name.
     pub skill: String,
+    /// The skill's version.
     pub version: Option<String>,
+    /// Of the skill's files.
     pub digest: Option<String>,
+    /// As the skill would get it.
     pub input: Object,
+    /// The command, request or tool.
     #[schemars(with = "serde_json::Value")]
     pub run: Action,
+    /// What it could reach.
     pub access: Access,
+    /// Why it needs a person's word.
     pub reason: String,
+    /// Stands for this very call, so that an approval can name what was shown.
     pub fingerprint: String,
+    /// After this it can no longer be approved.
     #[schemars(with = "String")]
     pub expires_at: Timestamp,
 }

@@ -6,16 +6,20 @@ use skillway_skill::Duration;
 /// What templates see as `context`. The embedding program sets it; a model never does.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Context {
+    /// The program, key or system user that makes the call.
     pub caller: String,
+    /// The person for whom it acts.
     pub user: Option<String>,
     /// An IANA name, such as `Asia/Shanghai`.
     pub timezone: Option<String>,
+    /// Groups the calls of one piece of work, for the loop guard.
     pub task: Option<String>,
 }
 
 /// A caller and its limits. A run keeps its first caller, whoever approves or resumes it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Caller {
+    /// Who it is, and for whom it acts.
     #[serde(flatten)]
     pub context: Context,
     /// The id of the key that it calls with, which pays for its calls.
@@ -42,6 +46,7 @@ pub struct Caller {
 }
 
 impl Caller {
+    /// A caller that may use every skill and read every run.
     pub fn named(name: impl Into<String>) -> Self {
         Self { context: Context { caller: name.into(), ..Context::default() }, ..Self::default() }
     }
@@ -56,6 +61,7 @@ impl Caller {
         self.key.is_some() && other.key.is_some() && self.context.caller == other.context.caller
     }
 
+    /// Whether a skill is within [`Self::skills`].
     pub fn may_use(&self, id: &str, name: &str) -> bool {
         self.skills.as_ref().is_none_or(|skills| skills.iter().any(|skill| skill == name || skill == id))
     }

@@ -15,14 +15,17 @@ pub struct Timeline {
     pub spans: Vec<Span>,
 }
 
+/// One timed part of a run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
 pub struct Span {
     /// Unique in the run, and the same however far the journal has got.
     pub key: String,
     /// Its parent's place in the timeline.
     pub parent: Option<usize>,
+    /// 0 for the run's own span.
     pub depth: usize,
     pub kind: SpanKind,
+    /// What a timeline shows it as.
     pub name: String,
     #[schemars(with = "String")]
     pub start: Timestamp,
@@ -42,6 +45,7 @@ pub struct Span {
     pub attributes: Attributes,
 }
 
+/// What a span is the time of.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum SpanKind {
@@ -59,6 +63,7 @@ pub enum SpanKind {
     Tool,
 }
 
+/// How a span ended, or why it has not.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum SpanStatus {
@@ -165,6 +170,7 @@ pub struct Parameter {
 }
 
 impl Span {
+    /// From `start` to `end`.
     pub fn duration_ms(&self) -> f64 {
         self.end.duration_since(self.start).as_secs_f64() * 1e3
     }

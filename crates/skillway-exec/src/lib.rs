@@ -22,14 +22,14 @@ use std::time::Duration;
 
 use serde_json::Value;
 use skillway_engine::{Action, Admitted, Failure};
-pub use skillway_sandbox::{Capabilities, Limits, capabilities, find_program};
+pub use skillway_sandbox::{Capabilities, Limits, Protection, capabilities, find_program, set_launcher};
 use skillway_skill::{Code, Contract, Problem};
 use tokio_util::sync::CancellationToken;
 
 pub use crate::client::{client_builder, root_cause};
 pub use crate::function::{FunctionError, FunctionWork, run_function};
 pub use crate::mcp::McpServer;
-pub use crate::model::{Chat, Model, ModelSettings, Provider, Reply, ToolUse};
+pub use crate::model::{BaseUrl, Chat, Model, ModelSettings, Provider, Reply, ToolUse};
 pub use crate::packages::packages;
 pub use crate::policy::check_access;
 pub use crate::script::script_output;

@@ -2,11 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
+/// Whether the first candidate fits the request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Decision {
+    /// It does, surely enough to go on without asking.
     Match,
+    /// One of the candidates may, but someone should choose.
     Suggest,
+    /// No skill does.
     None,
 }
 
@@ -32,18 +36,23 @@ pub enum Semantic {
     Off,
 }
 
+/// A skill that was ranked for a request.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Candidate {
+    /// Unlike its name, it never repeats.
     pub id: String,
     pub name: String,
     /// Orders the candidates of one request. Unlike the confidence, it does not compare across requests.
     pub score: f64,
+    /// The evidence, in words.
     pub why: String,
     pub description: String,
 }
 
+/// The router's answer to one request.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Route {
+    /// What to do with the candidates.
     pub decision: Decision,
     /// From 0 to 1: how likely it is that the library has a skill for the request.
     pub confidence: f64,

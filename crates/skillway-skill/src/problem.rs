@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+/// A value, or the [`Problem`] that kept it from being had.
 pub type Result<T, E = Problem> = std::result::Result<T, E>;
 
 macro_rules! codes {
@@ -57,9 +58,13 @@ codes! {
 /// What went wrong, for a program (`code`), a developer (`message`) and an end user (`user_message`).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Problem {
+    /// One of [`Code`]'s names, or a skill's own code.
     pub code: String,
+    /// The cause, with what to do about it.
     pub message: String,
+    /// Fit to show to someone who knows nothing of skills.
     pub user_message: String,
+    /// The same request may succeed later.
     pub retryable: bool,
     /// How long to wait before another try, when the failing side said so.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -67,6 +72,7 @@ pub struct Problem {
 }
 
 impl Problem {
+    /// With the code's usual user message and retryability.
     pub fn new(code: Code, message: impl Into<String>) -> Self {
         Self {
             code: code.as_str().to_owned(),
@@ -95,6 +101,7 @@ impl Problem {
         Self { message: format!("{what}: {}", self.message), ..self }
     }
 
+    /// Whether it has this code.
     pub fn is(&self, code: Code) -> bool {
         self.code == code.as_str()
     }

@@ -23,10 +23,14 @@ const INDEX_PATIENCE: Duration = Duration::from_millis(50);
 const MOST_LISTED_FILES: usize = 200;
 const MOST_RECENT_BYTES: usize = 32 << 20;
 
+/// What an agent's search for a skill gave.
 #[derive(Clone, Debug, Serialize)]
 pub struct Found {
+    /// Whether the first candidate fits, may fit, or does not.
     pub decision: Decision,
+    /// From 0 to 1: how likely it is that the library has a skill for the request.
     pub confidence: f64,
+    /// Best first.
     pub candidates: Vec<Offer>,
     /// The encoder is not ready yet, so the same search may do better later.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -38,21 +42,28 @@ pub struct Found {
 pub struct Offer {
     /// Its id, when its name alone does not lead to it.
     pub name: String,
+    /// What it does, and when to use it.
     pub description: String,
     /// Whether Skillway runs it. Otherwise it is instructions to load.
     pub executable: bool,
+    /// The JSON Schema of the input that a caller gives.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parameters: Option<Value>,
+    /// How long its author says that a call takes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expected_duration: Option<skillway_skill::Duration>,
+    /// Why it should no longer be used.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deprecated: Option<String>,
 }
 
+/// A skill as an agent takes it into its context.
 #[derive(Clone, Debug, Serialize)]
 pub struct LoadedSkill {
+    /// How to call it.
     #[serde(flatten)]
     pub offer: Offer,
+    /// Its Markdown, with placeholders filled in.
     pub instructions: String,
     /// Without its `SKILL.md`.
     pub files: Vec<String>,
@@ -64,13 +75,18 @@ pub struct LoadedSkill {
 /// A skill under a name that is portable, and that no other skill in the same list has.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Alias {
+    /// The name to offer it under.
     pub alias: String,
+    /// What to call it by in [`Runtime`]'s methods.
     pub id: String,
+    /// What it does, and when to use it.
     pub description: String,
 }
 
+/// The skills that an agent is offered without a search.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Residents {
+    /// Each with the name and the parameters of its tool.
     pub skills: Vec<(Alias, Offer)>,
     /// False while the library is first being indexed; [`Runtime::library_changes`] tells when that is over.
     pub is_complete: bool,

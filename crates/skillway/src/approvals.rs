@@ -11,9 +11,13 @@ use crate::{Decision, Running, Runtime};
 /// A run that waits for approval.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Pending {
+    /// What [`Runtime::decide_for_another`] takes.
     pub trace_id: String,
+    /// Who began the run.
     pub caller: String,
+    /// For whom that caller acts.
     pub user: Option<String>,
+    /// The calls that would run, without those whose time has passed.
     pub approvals: Vec<Proposal>,
 }
 

@@ -56,6 +56,7 @@ impl Pools {
         self.cpu.map_or_else(cores, |size| size.get().into())
     }
 
+    /// The size of the `io` pool.
     pub fn io(&self) -> usize {
         self.io.map_or(64, |size| size.get().into())
     }
@@ -79,6 +80,7 @@ impl Config {
         named.or_else(from_environment).or_else(default).map_or_else(|| Ok(Self::default()), |path| Self::read(&path))
     }
 
+    /// Reads a config file. A mistake is reported with its line.
     pub fn read(path: &Path) -> Result<Self> {
         let invalid = |message: &str, line| Problem::from(Problem::new(Code::InvalidConfig, message).at(path, line));
         let text =

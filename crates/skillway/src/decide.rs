@@ -16,18 +16,24 @@ use crate::{Options, Request, Running, Runtime, Submission};
 /// How long `cancel` waits for the process that drives the run to stop it.
 const CANCEL_WAIT: Duration = Duration::from_secs(10);
 
+/// What a person or a program says to a run, through [`Runtime::decide`].
 #[derive(Clone, Debug)]
 pub enum Decision {
     /// Lets every call that waits for approval run. With `fingerprints`, only the calls that were shown.
     Approve {
+        /// Each [`crate::Proposal::fingerprint`] that the approver saw.
         fingerprints: Option<Vec<String>>,
     },
+    /// Refuses every call that waits for approval.
     Reject,
     /// Answers a question in words or as input, supplies a plain step's result, or with neither goes on after a crash.
     Resume {
+        /// Words that answer the envelope's `question`.
         answer: Option<String>,
+        /// Values for the envelope's `missing` fields, or a plain step's result.
         input: Option<Value>,
     },
+    /// Stops the run and everything under it.
     Cancel,
 }
 

@@ -17,27 +17,37 @@ const PROGRAMS: [(&str, &str); 4] = [
     ("git", "skills that use git"),
 ];
 
+/// What works on this machine, from [`diagnose`].
 #[derive(Clone, Debug, Serialize)]
 pub struct Diagnosis {
+    /// What the sandbox enforces here, found by running a command in it.
     pub sandbox: Capabilities,
+    /// One for each thing that was looked at.
     pub checks: Vec<Finding>,
 }
 
+/// The result of one check.
 #[derive(Clone, Debug, Serialize)]
 pub struct Finding {
+    /// What was checked.
     pub name: String,
+    /// How much it matters.
     pub status: Health,
+    /// What was seen.
     pub detail: String,
     /// Present unless all is well.
     pub fix: Option<String>,
 }
 
+/// How a check came out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Health {
+    /// Nothing needs doing.
     Ok,
     /// Some skills will not work, or will work less well.
     Warning,
+    /// Skillway cannot do its work until this is fixed.
     Error,
 }
 

@@ -12,16 +12,21 @@ use crate::state::Lock;
 
 const RUNS_A_BATCH: usize = 500;
 
+/// What [`Runtime::erase`] removes for good.
 #[derive(Clone, Debug)]
 pub enum Erase {
+    /// The runs with these `trace_id`s.
     Runs(Vec<String>),
     /// Every run and lesson under this name, as `runs` shows it.
     Caller(String),
 }
 
+/// How much was erased.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Erased {
+    /// Runs, each with its journal.
     pub runs: usize,
+    /// Lessons and corrections.
     pub feedback: usize,
 }
 

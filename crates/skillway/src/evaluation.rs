@@ -32,6 +32,7 @@ impl Runtime {
         .await
     }
 
+    /// Routes each case, and scores the router against the skills that it expects. Nothing runs.
     pub async fn evaluate(&self, caller: &Caller, cases: &Cases) -> Result<Report> {
         let runtime = self.clone();
         let cases: Vec<Case> = cases.0.iter().map(|(case, _)| case.clone()).collect();

@@ -22,6 +22,7 @@ const MAX_REQUEST_BYTES: usize = 64 << 10;
 pub enum Subject {
     /// That of the run with this `trace_id`.
     Run(String),
+    /// These words.
     Request(String),
 }
 

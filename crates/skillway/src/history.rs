@@ -7,13 +7,18 @@ use skillway_store::{RunFilter, RunSummary};
 
 use crate::Runtime;
 
+/// All that the journal holds of one run.
 #[derive(Clone, Debug, Serialize)]
 pub struct Trace {
+    /// The run's id.
     pub trace_id: String,
+    /// The journal itself, oldest first. The other fields are made from it.
     pub events: Vec<Entry>,
     /// The state of every step.
     pub steps: Vec<StepView>,
+    /// The envelope as it stands now.
     pub result: Envelope,
+    /// What took how long, as a tree of spans.
     pub timeline: Timeline,
 }
 
@@ -26,6 +31,7 @@ impl Runtime {
         self.store().await?.runs(&filter).await
     }
 
+    /// What has happened in a run so far. One that the caller may not read is `not_found`.
     pub async fn trace(&self, caller: &Caller, id: &str) -> Result<Trace> {
         let (run, events) = self.recorded(caller, id).await?;
         Ok(Trace {

@@ -13,6 +13,7 @@ use crate::{Decision, Request, Running, Runtime, Submission};
 
 const POLL: Duration = Duration::from_millis(25);
 
+/// What came of a request with an idempotency key.
 #[derive(Debug)]
 pub enum Once {
     /// This request drives the run.

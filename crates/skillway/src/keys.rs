@@ -27,6 +27,7 @@ impl Runtime {
         self.store().await?.keys(Timestamp::now()).await
     }
 
+    /// Ends the key of this name. Its runs stay in the journal.
     pub async fn revoke_key(&self, by: &Caller, name: &str) -> Result<Key> {
         let (store, now) = (self.store().await?, Timestamp::now());
         let unknown = || Problem::new(Code::NotFound, format!("no key named `{name}` is in use"));

@@ -49,27 +49,41 @@ impl Search {
     }
 }
 
+/// A library, as one caller may see it.
 #[derive(Clone, Debug, Serialize)]
 pub struct Listing {
+    /// Those that loaded.
     pub skills: Vec<SkillSummary>,
+    /// Files that did not load, or that needed a repair.
     pub problems: Vec<FileProblem>,
 }
 
+/// A skill's line in a [`Listing`].
 #[derive(Clone, Debug, Serialize)]
 pub struct SkillSummary {
+    /// Its source and path. Unlike a name, it never repeats.
     pub id: String,
+    /// From its front matter.
     pub name: String,
+    /// What it does, and when to use it.
     pub description: String,
+    /// Its `SKILL.md`, or the manifest that holds it.
     pub path: PathBuf,
+    /// From its contract.
     pub version: Option<String>,
 }
 
+/// One skill in full.
 #[derive(Clone, Debug, Serialize)]
 pub struct SkillDetails {
+    /// Its instructions and its contract.
     #[serde(flatten)]
     pub skill: Skill,
+    /// Its `SKILL.md`, or the manifest that holds it.
     pub path: PathBuf,
+    /// From its contract.
     pub version: Option<String>,
+    /// Relative to its folder.
     pub files: Vec<String>,
 }
 
@@ -99,6 +113,7 @@ impl Library {
 }
 
 impl Runtime {
+    /// The skills that the caller may use, and the problems in their files.
     pub async fn list(&self, caller: &Caller) -> Result<Listing> {
         let router = self.router().await?;
         // A problem's path would tell a caller about skills outside its scope.
@@ -119,6 +134,7 @@ impl Runtime {
         Ok(router.entries().filter(|entry| self.is_offered(caller, entry)).map(summary).collect())
     }
 
+    /// One skill, by its name, its id or `NAME@VERSION`.
     pub async fn show(&self, caller: &Caller, name: &str) -> Result<SkillDetails> {
         let skill = self.skill(caller, name).await?;
         let (path, version) = (skill.location.path.clone(), skill.contract.version.clone());

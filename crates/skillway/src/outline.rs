@@ -11,6 +11,7 @@ const MOST_FLOW_STEPS: usize = 5_000;
 /// What `ask` would do.
 #[derive(Clone, Debug, Default, Serialize, schemars::JsonSchema)]
 pub struct Plan {
+    /// One for each skill that would run.
     pub steps: Vec<PlannedStep>,
     /// Parts of the request that no skill clearly fits.
     pub unmatched: Vec<String>,
@@ -22,17 +23,22 @@ pub struct Plan {
     pub candidates: Vec<Value>,
 }
 
+/// One skill's call in a [`Plan`].
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct PlannedStep {
+    /// What other steps' `after` calls it.
     pub id: String,
+    /// The skill's name.
     pub skill: String,
     /// Only what the request gave.
     pub input: Object,
+    /// Required fields that nothing fills.
     pub missing: Vec<String>,
     /// The words that each value came from.
     pub sources: Value,
     /// The ids of steps that must succeed first.
     pub after: Vec<String>,
+    /// What `ask` would put to the user before this step could run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub question: Option<String>,
     /// A composite skill's own steps.
@@ -40,14 +46,20 @@ pub struct PlannedStep {
     pub flow: Vec<FlowStep>,
 }
 
+/// A step of a composite skill.
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct FlowStep {
+    /// As the contract gives it.
     pub id: String,
     /// `None` for an inline `run`.
     pub skill: Option<String>,
+    /// The ids of the steps that it waits for.
     pub after: Vec<String>,
+    /// The condition on which it runs.
     pub when: Option<String>,
+    /// The list for each of whose items it runs.
     pub for_each: Option<String>,
+    /// Its own steps, when its skill is composite too.
     pub flow: Vec<FlowStep>,
 }
 

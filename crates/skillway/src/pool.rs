@@ -32,9 +32,12 @@ const POOLED_OF_CALL: [&str; 2] = ["input", "run"];
 /// A part of a value. Offsets count the characters of text, the items of a list or the fields of an object.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Page {
+    /// The part itself.
     pub value: Value,
+    /// The whole value's length.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub total: Option<usize>,
+    /// Where the next page begins, unless this is the last.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_offset: Option<usize>,
     /// What is missing inside an item or field that is larger than a page.

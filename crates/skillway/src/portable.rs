@@ -12,8 +12,11 @@ use crate::Runtime;
 pub struct PortablePlace {
     /// Its portable name, inside a folder of its own when other skills have that name too.
     pub folder: String,
+    /// A name that every host accepts.
     pub name: String,
+    /// A description that every host accepts.
     pub description: String,
+    /// The id of the skill that it is made from.
     pub id: String,
 }
 
@@ -21,6 +24,7 @@ pub struct PortablePlace {
 #[derive(Clone, Debug)]
 pub struct PortableSkill {
     skill: Skill,
+    /// Its strict form.
     pub form: Portable,
 }
 
@@ -47,6 +51,7 @@ impl Runtime {
         Ok(places)
     }
 
+    /// One skill, in the strict form that every host accepts.
     pub async fn portable_skill(&self, caller: &Caller, name: &str) -> Result<PortableSkill> {
         let skill = self.skill(caller, name).await?;
         Ok(PortableSkill { form: skill.portable(), skill })

@@ -44,10 +44,14 @@ impl Default for Retention {
     }
 }
 
+/// How much was past its retention and is now gone.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Pruned {
+    /// Runs, each with its journal.
     pub runs: usize,
+    /// Copies of skills' files that runs were pinned to.
     pub snapshots: usize,
+    /// Routing indexes.
     pub indexes: usize,
 }
 
@@ -63,6 +67,7 @@ impl Runtime {
         self.prune_until(Instant::now().checked_add(budget)).await.map(drop)
     }
 
+    /// Removes all that is past its retention, however long that takes.
     pub async fn prune(&self) -> Result<Pruned> {
         self.prune_until(None).await
     }

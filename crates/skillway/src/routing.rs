@@ -13,7 +13,9 @@ use crate::Runtime;
 /// What `index` did.
 #[derive(Clone, Debug, Serialize)]
 pub struct Indexed {
+    /// How many are in the index.
     pub skills: usize,
+    /// How many problems their files have; [`Runtime::list`] gives them.
     pub problems: usize,
     /// Whether the skills have vectors, rather than keywords alone.
     pub encoder: bool,

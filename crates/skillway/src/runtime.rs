@@ -17,10 +17,12 @@ use crate::models::Models;
 use crate::telemetry::{Exporter, Log};
 use crate::{Config, state};
 
+/// How to open a [`Runtime`]. The default finds the same skills, config and state as the `skillway` command.
 #[derive(Clone, Default)]
 pub struct Options {
     /// Folders and manifests. With none: the config's, else the project's and the user's usual folders.
     pub skills: Vec<String>,
+    /// The config file, in place of `$SKILLWAY_CONFIG` or `config.toml` in the state folder.
     pub config: Option<PathBuf>,
     /// The state folder, in place of `$SKILLWAY_HOME`.
     pub home: Option<PathBuf>,
@@ -119,10 +121,12 @@ impl Runtime {
         })))
     }
 
+    /// The operator's settings, as they were read when it was opened.
     pub fn config(&self) -> &Config {
         &self.0.config
     }
 
+    /// Where its indexes and snapshots are, and the database unless that is PostgreSQL.
     pub fn state_folder(&self) -> &Path {
         &self.0.state
     }

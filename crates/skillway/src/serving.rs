@@ -88,6 +88,7 @@ impl Runtime {
         Ok(open.into_iter().filter(|(_, caller)| caller.starts_with(Key::PREFIX)).map(|(id, _)| id).collect())
     }
 
+    /// Lets go of the idempotency keys whose time has passed. A server calls it now and then.
     pub async fn forget_old_idempotency_keys(&self) -> Result<()> {
         self.store().await?.forget_claims(Timestamp::now() - TOKEN_LIFE).await
     }

@@ -74,6 +74,7 @@ impl StoreSettings {
     }
 }
 
+/// What was copied from SQLite into PostgreSQL.
 #[derive(Clone, Debug, Serialize)]
 pub struct Moved {
     /// Without its password.

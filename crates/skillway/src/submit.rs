@@ -12,36 +12,48 @@ use crate::{Running, Runtime};
 pub(crate) const REQUEST_TIMEOUT: Duration = Duration::from_secs(300);
 const LONGEST_REQUEST: usize = 1 << 20;
 
+/// What a run is to do.
 #[derive(Clone, Debug)]
 pub enum Request {
     /// Words to route, or with `skill` only to bind.
     Ask {
+        /// What the user said, up to 1 MiB.
         request: String,
+        /// A skill's name or id, which skips routing.
         skill: Option<String>,
     },
+    /// A skill, with its input as data.
     Run {
+        /// Its name, its id or `NAME@VERSION`.
         skill: String,
+        /// It is checked against the skill's schema.
         input: Object,
     },
     /// One of a plain skill's scripts.
     Exec {
+        /// Its name or id.
         skill: String,
+        /// Which script, with its arguments.
         script: Script,
     },
 }
 
+/// What [`Runtime::submit`] takes.
 #[derive(Clone, Debug)]
 pub struct Submission {
+    /// What to do.
     pub request: Request,
     /// Confirms writes in advance. For words, that covers only a skill that they name or that a rule matched.
     pub yes: bool,
 }
 
 impl Submission {
+    /// Words for which a skill is to be picked and its parameters filled.
     pub fn ask(request: impl Into<String>) -> Self {
         Self { request: Request::Ask { request: request.into(), skill: None }, yes: false }
     }
 
+    /// A call of one skill, by its name, its id or `NAME@VERSION`.
     pub fn run(skill: impl Into<String>, input: Object) -> Self {
         Self { request: Request::Run { skill: skill.into(), input }, yes: false }
     }

@@ -28,6 +28,7 @@ fn cipher(id: &str) -> Result<LessSafeKey, ring::error::Unspecified> {
 }
 
 impl Runtime {
+    /// The tickets of one kind, each of which lasts for `life` unless it is renewed.
     pub fn tickets(&self, kind: &'static str, life: Duration) -> Tickets {
         Tickets { runtime: self.clone(), kind, life }
     }
@@ -79,6 +80,7 @@ impl Tickets {
         Ok(self.runtime.store().await?.remove_ticket(self.kind, &hash(id)).await?.and_then(decrypt))
     }
 
+    /// `None` when the ticket is unknown or has ended.
     pub async fn find(&self, id: &str) -> Result<Option<Ticket>> {
         self.runtime.store().await?.ticket(self.kind, &hash(id)).await
     }
@@ -88,6 +90,7 @@ impl Tickets {
         self.runtime.store().await?.renew_ticket(self.kind, &hash(id), owner, self.until()).await
     }
 
+    /// Ends a ticket before its time. An unknown one is no error.
     pub async fn end(&self, id: &str) -> Result<()> {
         self.runtime.store().await?.remove_ticket(self.kind, &hash(id)).await.map(drop)
     }
@@ -97,6 +100,7 @@ impl Tickets {
         self.runtime.store().await?.tickets_of(self.kind, owner).await
     }
 
+    /// How many tickets of this kind an owner holds.
     pub async fn count(&self, owner: &str) -> Result<usize> {
         Ok(self.runtime.store().await?.count_tickets(self.kind, owner).await? as usize)
     }

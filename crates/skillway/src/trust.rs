@@ -7,8 +7,10 @@ use skillway_skill::{Code, Problem, Result};
 
 use crate::Runtime;
 
+/// A grant, and whether it still holds.
 #[derive(Clone, Debug, Serialize)]
 pub struct GrantStatus {
+    /// What was granted, to which skill and by whom.
     #[serde(flatten)]
     pub grant: Grant,
     /// False once the skill's files have changed or gone.

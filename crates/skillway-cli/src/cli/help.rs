@@ -13,7 +13,7 @@ const GROUPS: &[(&str, &[&str])] = &[
         &["new", "lint", "test", "eval", "feedback", "diff", "publish", "release", "export", "schema"],
     ),
     ("Serve them", &["serve", "keys", "mcp", "hook", "prompt"]),
-    ("Operate", &["runs", "trace", "replay", "doctor", "index", "erase", "prune", "store"]),
+    ("Operate", &["runs", "trace", "replay", "doctor", "index", "erase", "prune", "store", "completions"]),
 ];
 
 const OVERVIEW: &str = r#"Examples:
@@ -94,6 +94,11 @@ fn examples(command: &str) -> &'static [&'static str] {
         "lint" => &["", "./skills --strict", "weather --format sarif"],
         "test" => &["", "skills/word-count", "--junit results.xml"],
         "export" => &["dist", "dist weather date-diff"],
+        "completions" => &[
+            "bash > ~/.local/share/bash-completion/completions/skillway",
+            "zsh > ~/.zfunc/_skillway",
+            "fish > ~/.config/fish/completions/skillway.fish",
+        ],
         "schema" => &["> skillway.schema.json"],
         "report" => &["", "--skill weather --days 7", "--html report.html"],
         "serve" => &["--skills demo", "--listen 0.0.0.0:8750"],

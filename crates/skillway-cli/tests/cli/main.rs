@@ -34,4 +34,5 @@ mod routing;
 mod routing_accuracy;
 mod run;
 mod runners;
+mod rust_page;
 mod values;

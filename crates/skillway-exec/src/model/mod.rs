@@ -16,7 +16,7 @@ use skillway_skill::{Code, Problem, Result};
 use tokio::time::Instant;
 
 pub use self::chat::{Chat, Reply, ToolUse};
-pub use self::settings::{ModelSettings, Provider};
+pub use self::settings::{BaseUrl, ModelSettings, Provider};
 
 const TEMPERATURE: f64 = 0.2;
 const MAX_TOKENS: u32 = 4096;

@@ -11,23 +11,28 @@ use skillway_skill::{Result, Severity, Skill};
 use super::overlap::Overlap;
 use crate::Runtime;
 
+/// How much [`crate::Runtime::lint_with`] checks.
 #[derive(Clone, Debug, Default)]
 pub struct LintOptions {
     /// Only the rules that need no other skill, no index and no model.
     pub files_only: bool,
     /// Warnings fail too.
     pub strict: bool,
+    /// Rules whose findings are left out.
     pub allow: Vec<Rule>,
     /// In place of each library's `common/glossary.yaml`.
     pub glossary: Option<PathBuf>,
 }
 
+/// What lint found.
 #[derive(Clone, Debug, Serialize)]
 pub struct LintReport {
     passed: bool,
     /// How many loaded and were checked.
     pub skills: usize,
+    /// How many findings are errors.
     pub errors: usize,
+    /// How many findings are warnings.
     pub warnings: usize,
     /// How many findings are left out because their rule is allowed.
     pub silenced: usize,
@@ -38,6 +43,7 @@ pub struct LintReport {
 }
 
 impl LintReport {
+    /// There is no error, and with [`LintOptions::strict`] no warning.
     pub fn passed(&self) -> bool {
         self.passed
     }
@@ -67,6 +73,7 @@ impl Runtime {
         self.lint_with(caller, names, LintOptions::default()).await
     }
 
+    /// Checks the named skills, or with no names the whole library.
     pub async fn lint_with(&self, caller: &Caller, names: &[String], options: LintOptions) -> Result<LintReport> {
         let glossary = options.glossary.as_deref().map(Glossary::read).transpose()?;
         let selection = self.select(caller, names).await?;

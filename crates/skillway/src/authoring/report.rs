@@ -19,8 +19,10 @@ pub enum Measure {
 }
 
 impl Measure {
+    /// In the order that a report shows them.
     pub const ALL: [Self; 4] = [Self::CallAccuracy, Self::ParameterCompleteness, Self::ErrorRecovery, Self::Outputs];
 
+    /// Its name in a report.
     pub fn label(self) -> &'static str {
         match self {
             Self::CallAccuracy => "call accuracy",
@@ -31,12 +33,16 @@ impl Measure {
     }
 }
 
+/// How one test case went.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct CaseResult {
+    /// As the report shows it.
     pub name: String,
+    /// Where it begins in the file of cases.
     pub line: usize,
     /// Empty when it passed.
     pub failures: Vec<String>,
+    /// How long it took.
     pub seconds: f64,
     #[serde(skip)]
     checks: Vec<(Measure, bool)>,
@@ -56,23 +62,34 @@ impl CaseResult {
 /// One measure of one skill, and the least that passes.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Gate {
+    /// What was counted.
     pub measure: Measure,
+    /// Checks that passed.
     pub right: usize,
+    /// Checks that count towards the measure.
     pub total: usize,
+    /// `right` out of `total`.
     pub share: f64,
+    /// The least share that passes.
     pub min: f64,
+    /// The share is at least `min`.
     pub passed: bool,
 }
 
+/// How one skill's cases went.
 #[derive(Clone, Debug, Serialize)]
 pub struct SkillTests {
+    /// The skill's id.
     pub id: String,
+    /// The skill's name.
     pub name: String,
     /// The file of its cases.
     pub path: PathBuf,
+    /// Every gate passed.
     pub passed: bool,
     /// Only for measures that a case counts towards.
     pub gates: Vec<Gate>,
+    /// In the file's order.
     pub cases: Vec<CaseResult>,
 }
 
@@ -90,9 +107,11 @@ impl SkillTests {
     }
 }
 
+/// How a library's tests went.
 #[derive(Clone, Debug, Serialize)]
 pub struct TestReport {
     passed: bool,
+    /// Those that have cases.
     pub skills: Vec<SkillTests>,
     /// The names of skills that have no cases.
     pub untested: Vec<String>,
@@ -105,6 +124,7 @@ impl TestReport {
         Self { passed: problems.is_empty() && skills.iter().all(|skill| skill.passed), skills, untested, problems }
     }
 
+    /// The verdict, which is `skillway test`'s exit status.
     pub fn passed(&self) -> bool {
         self.passed
     }

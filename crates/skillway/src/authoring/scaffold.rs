@@ -16,17 +16,25 @@ struct Starter {
 
 const STARTERS: &[Starter] = include!(concat!(env!("OUT_DIR"), "/starters.rs"));
 
+/// What a new skill starts as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
+    /// Instructions for an agent.
     Plain,
+    /// A script with a contract.
     Command,
+    /// Several steps.
     Composite,
 }
 
+/// A skill that has yet to be written.
 #[derive(Clone, Debug)]
 pub struct Scaffold {
+    /// Up to 64 lower-case letters, digits and single inner hyphens.
     pub name: String,
+    /// Which starter is copied.
     pub kind: Kind,
+    /// Up to 1,024 characters. With none, a draft is made from the name.
     pub description: Option<String>,
 }
 

@@ -18,6 +18,7 @@ use crate::state::Lock;
 use crate::submit::REQUEST_TIMEOUT;
 use crate::{PlannedStep, Runtime, Submission};
 
+/// How skills' cases are run and judged.
 #[derive(Clone, Copy, Debug)]
 pub struct TestOptions {
     /// The least call accuracy, parameter completeness and recovery from errors that a skill passes with.

@@ -12,7 +12,9 @@ pub struct TicketId(pub usize, pub usize);
 /// Stands for one attempt at one step.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ticket {
+    /// The same on every node that replays the journal.
     pub id: TicketId,
+    /// Which workers may take it.
     pub queue: Queue,
     /// When a retry is due, or when a call that some node has started must be over.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -23,7 +25,9 @@ pub struct Ticket {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Queue {
+    /// For skills with `pool: cpu`.
     Cpu,
+    /// For calls that mostly wait.
     Io,
     /// The call needs the workspace of the node of this name.
     Node(String),
@@ -32,7 +36,9 @@ pub enum Queue {
 /// A ticket on its way to a node.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Delivery {
+    /// The run's `trace_id`.
     pub run: String,
+    /// The call to make.
     pub ticket: TicketId,
     /// An earlier delivery failed, so its call is lost if it started, and so is whatever it had to report.
     pub again: bool,
@@ -43,12 +49,14 @@ pub struct Delivery {
 pub struct Progress {
     /// Of the journal. Of two reports, the one with the greater length is the later.
     pub length: usize,
+    /// Whether there is more to do.
     pub standing: Standing,
     /// The calls that this work led to, up to a limit. [`crate::Runtime::look_at`] finds any others.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tickets: Vec<Ticket>,
 }
 
+/// What a run's workflow has to wait for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Standing {
@@ -58,8 +66,10 @@ pub enum Standing {
     Waiting,
     /// Its result has sensitive values, which stay until its caller has them or until this time.
     Held {
+        /// When they are erased in any case.
         until: Timestamp,
     },
+    /// Nothing: the workflow can close.
     Ended,
 }
 
@@ -68,6 +78,7 @@ pub enum Standing {
 pub enum Signal {
     /// The run has begun, or has had an approval, a rejection or an answer.
     Proceed(Progress),
+    /// The run was cancelled, so its calls must stop.
     Cancel(Progress),
     /// A signal may have been lost.
     Check,

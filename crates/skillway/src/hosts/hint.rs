@@ -38,6 +38,7 @@ pub enum Loading {
     Files,
 }
 
+/// What a prompt hook adds to an agent's context.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Hint {
     /// `None` when no skill fits.
@@ -46,9 +47,12 @@ pub struct Hint {
     pub refresh: Option<Refresh>,
 }
 
+/// Indexing to start in the background.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Refresh {
+    /// For [`crate::Options::skills`].
     pub sources: Vec<String>,
+    /// For [`crate::Runtime::index`].
     pub multilingual: bool,
 }
 

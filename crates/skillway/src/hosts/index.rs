@@ -16,6 +16,7 @@ const DESCRIPTION: usize = 400;
 const MAX_TOOLS: usize = 128;
 const MAX_TOOL_NAME: usize = 64;
 
+/// The form in which a model is told of skills.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum IndexFormat {
     /// One line a skill.
@@ -27,6 +28,7 @@ pub enum IndexFormat {
     Anthropic,
 }
 
+/// What goes into a [`PromptIndex`].
 #[derive(Clone, Debug)]
 pub struct IndexOptions {
     /// Its best candidates follow the resident skills. With none, the rest of the library does.
@@ -35,24 +37,33 @@ pub struct IndexOptions {
     pub budget: usize,
     /// The most candidates for a request.
     pub top: usize,
+    /// Text, or an API's tool definitions.
     pub format: IndexFormat,
 }
 
+/// The skills to tell a model of, within a budget of tokens.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct PromptIndex {
     /// Empty for tool definitions, and when there is no entry.
     pub text: String,
+    /// Definitions to pass to the model's API as they are.
     pub tools: Vec<Value>,
+    /// The skills that got an entry.
     pub skills: Vec<IndexedSkill>,
+    /// The estimated size of the entries.
     pub tokens: usize,
     /// How many entries did not fit.
     pub omitted: usize,
 }
 
+/// A skill that has an entry in a [`PromptIndex`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct IndexedSkill {
+    /// What to run when the model picks it.
     pub id: String,
+    /// The skill's own name.
     pub name: String,
+    /// It is listed whatever the request.
     pub resident: bool,
     /// The name of its tool, which differs from its own where an API would refuse that.
     #[serde(skip_serializing_if = "Option::is_none")]

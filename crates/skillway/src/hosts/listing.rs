@@ -17,6 +17,7 @@ const CLAUDE_KEYS: &[&str] =
 const CLAUDE_MARKS: &[&str] =
     &[" !`", "\n!`", "```!", "$ARGUMENTS[", "${CLAUDE_SESSION_ID}", "${CLAUDE_EFFORT}", "${CLAUDE_PLUGIN_DATA}"];
 
+/// The skills that an agent puts into every prompt by itself.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct HostListing {
     /// Those that lose nothing when Skillway serves them.
@@ -25,6 +26,7 @@ pub struct HostListing {
     pub host_only: usize,
 }
 
+/// One entry of a [`HostListing`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ListedSkill {
     /// What the host's settings call it.

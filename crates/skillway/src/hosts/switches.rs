@@ -10,6 +10,7 @@ use skillway_skill::{Code, Host, Problem, Result};
 pub const HIDDEN_FROM_MODEL: &str = "user-invocable-only";
 const SETTINGS_LIMIT: u64 = 16 << 20;
 
+/// The skills that a user has turned off in an agent's own settings.
 #[derive(Clone, Debug, Default)]
 pub struct Switches {
     /// In lower case.
@@ -32,6 +33,7 @@ pub struct SetupFiles {
 }
 
 impl SetupFiles {
+    /// The paths, under the folder `state`, for one agent's folder of settings.
     pub fn new(state: &Path, host: Host, settings_folder: &Path) -> Self {
         let hash = xxhash_rust::xxh3::xxh3_64(settings_folder.components().as_path().as_os_str().as_encoded_bytes());
         let key = format!("{host}-{:08x}", hash as u32);

@@ -7,6 +7,7 @@ use skillway_skill::Object;
 /// A field is not worth showing in less room than this.
 const LEAST_SHARE: usize = 200;
 
+/// Where a preview or a page was cut, so that the rest can be asked for.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct LeftOut {
     /// A JSON Pointer into the envelope.
@@ -14,6 +15,7 @@ pub struct LeftOut {
     /// Where the missing part starts. Without it, the whole value is missing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub offset: Option<usize>,
+    /// The whole value's length, in characters, items or fields.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub total: Option<usize>,
 }

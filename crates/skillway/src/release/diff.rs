@@ -23,15 +23,20 @@ const MOST_REQUESTS: usize = 5_000;
 const JOURNAL_REQUESTS: u32 = 1_000;
 const LONGEST_PATCHED_FILE: usize = 1 << 20;
 
+/// What a change to a skill does.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Diff {
+    /// The skill's name.
     pub name: String,
     /// The release or git revision that it is compared with; none for a first release.
     pub base: Option<String>,
     /// Of the new files.
     pub digest: String,
+    /// Only those that differ.
     pub files: Vec<FileChange>,
+    /// What it asks for and did not before.
     pub access_added: Access,
+    /// What it no longer asks for.
     pub access_removed: Access,
     /// The keys of the contract that changed, and `description` if it did.
     pub contract: Vec<String>,
@@ -39,11 +44,14 @@ pub struct Diff {
     pub breaking: Vec<String>,
     /// How many known requests were routed before and after the change.
     pub requests: usize,
+    /// Those of them that are now routed differently.
     pub moved: Vec<Move>,
 }
 
+/// One file that differs.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct FileChange {
+    /// Relative to the skill's folder.
     pub path: String,
     /// `added`, `removed`, `changed` or `mode`.
     pub change: String,
@@ -51,6 +59,7 @@ pub struct FileChange {
     pub patch: Option<String>,
 }
 
+/// A known request that a change routes differently.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Move {
     /// Withheld when it is another caller's.
@@ -59,6 +68,7 @@ pub struct Move {
     pub source: String,
     /// The skill that it matched, if any did.
     pub from: Option<String>,
+    /// The skill that it would match, if any would.
     pub to: Option<String>,
 }
 

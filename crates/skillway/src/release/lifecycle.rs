@@ -14,24 +14,31 @@ use super::{conflict, person, split, unreleased};
 use crate::Runtime;
 use crate::state::Lock;
 
+/// What can be done to a release once it is published.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ReleaseAction {
+    /// Passes it in review.
     Approve,
+    /// Fails it in review.
     Reject,
     /// Makes the canary live, or brings back a release that was rolled back.
     Promote,
     /// Takes back the canary, or else the current release.
     Rollback,
+    /// Marks it, so that calls of it warn.
     Deprecate,
 }
 
+/// The state of the published skills.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Releases {
     /// By name, and then newest first.
     pub releases: Vec<Release>,
+    /// The callers that are held to a version.
     pub pins: Vec<Pin>,
     /// For one name: how its canary is doing, and what has been done to its releases.
     pub trial: Option<Trial>,
+    /// Empty unless one name was asked for.
     pub history: Vec<ReleaseEvent>,
 }
 
@@ -80,6 +87,7 @@ impl Runtime {
         caller.may_use(&self.0.library.search.shelf.id(name), name)
     }
 
+    /// The releases of one skill, or of all that the caller may use.
     pub async fn releases(&self, caller: &Caller, name: Option<&str>) -> Result<Releases> {
         self.refresh_releases().await?;
         let store = self.store().await?;

@@ -14,6 +14,7 @@ const MOST_FOUND: usize = 20;
 /// An entry of the well-known index.
 #[derive(Clone, Debug, Serialize)]
 pub struct Offer {
+    /// The release that is on offer.
     pub release: Release,
     /// The SHA-256 of the archive's bytes.
     pub archive_digest: String,

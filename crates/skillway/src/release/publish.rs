@@ -17,9 +17,12 @@ use crate::{Options, Runtime};
 /// Front matter that only steers routing, and so needs no new version.
 const ROUTING_KEYS: [&str; 6] = ["description", "triggers", "trigger", "trigger_conditions", "when_to_use", "not_for"];
 
+/// What [`Runtime::publish`] made.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Published {
+    /// Its state says whether it is live, a canary or in review.
     pub release: Release,
+    /// Against the release before it.
     pub diff: Diff,
 }
 
@@ -48,6 +51,7 @@ impl Runtime {
         Package::of(skill, source.unwrap_or(&folder))
     }
 
+    /// Checks a skill and makes an immutable release of it, for all calls or for a canary's share.
     pub async fn publish(&self, caller: &Caller, name: &str, canary_percent: Option<u8>) -> Result<Published> {
         let working_copy = self.skill(caller, name).await?;
         let archive = self.package(&working_copy)?.to_archive()?;

@@ -14,9 +14,12 @@ use skillway_skill::{Case, Code, Problem, Result, Skill, StandIn, cases, cases_f
 use super::Recording;
 use crate::Runtime;
 
+/// A recorded run as a test case.
 #[derive(Clone, Debug, Serialize)]
 pub struct SavedCase {
+    /// The skill that it tests.
     pub skill: String,
+    /// The request or input, and what the run gave as the expected result.
     pub case: Case,
     /// As an item of the list under `cases`.
     #[serde(skip)]
@@ -49,6 +52,7 @@ pub(super) fn final_plan(journal: &[Entry]) -> Vec<PlanStep> {
 }
 
 impl Recording {
+    /// Makes a test case of the run, and writes no file.
     pub fn to_case(&self) -> Result<SavedCase> {
         let replay = self.replay()?;
         let asked = |steps: &[PlanStep]| steps.iter().filter(|step| !step.implied).cloned().collect::<Vec<_>>();

@@ -10,29 +10,41 @@ use skillway_engine::{Span, SpanKind, Timeline};
 /// For one step. A changed list may differ in every item.
 const MOST_DIFFERENCES: usize = 20;
 
+/// One step of a live replay, beside its record.
 #[derive(Clone, Debug, Serialize)]
 pub struct LiveStep {
+    /// The step's id.
     pub step: String,
+    /// How it compares.
     pub verdict: Verdict,
     /// It did not run, and had its recorded result.
     pub from_record: bool,
+    /// The values that changed.
     pub differences: Vec<Difference>,
 }
 
+/// How a step of a live replay compares with its record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
+    /// Nothing differs.
     Same,
+    /// Both runs have it, with some difference.
     Changed,
+    /// Only the live run has it.
     Added,
+    /// Only the record has it.
     Removed,
 }
 
+/// One value that a live replay changed.
 #[derive(Clone, Debug, Serialize)]
 pub struct Difference {
     /// Such as `output.items[2].price`.
     pub path: String,
+    /// What it was then.
     pub recorded: Value,
+    /// What it is now.
     pub live: Value,
 }
 

@@ -18,10 +18,12 @@ use crate::driver::{Driver, new_run_id};
 use crate::planning::Chosen;
 use crate::state::Lock;
 
+/// A recorded run, gone through again with today's skills.
 #[derive(Clone, Debug)]
 pub struct LiveReplay {
     /// Today's, under the recorded run's id.
     pub envelope: Envelope,
+    /// Every step of either run.
     pub steps: Vec<LiveStep>,
 }
 

@@ -11,7 +11,7 @@ use skillway_engine::{Caller, Entry, Notes, Replay};
 use skillway_skill::{Code, Problem, Result};
 
 pub use self::case::SavedCase;
-pub use self::differences::{LiveStep, Verdict};
+pub use self::differences::{Difference, LiveStep, Verdict};
 pub use self::live::LiveReplay;
 pub(crate) use self::live::Understudy;
 use crate::Runtime;
@@ -25,7 +25,9 @@ pub struct Recording {
     /// What `trace --json` prints has none, and is read too.
     #[serde(default)]
     skillway_run: u32,
+    /// The run's id where it was recorded.
     pub trace_id: String,
+    /// Its journal, oldest first.
     pub events: Vec<Entry>,
     /// For an unfinished run with sensitive values. A finished one has them in its last event.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -33,6 +35,7 @@ pub struct Recording {
 }
 
 impl Recording {
+    /// Reads a run that was exported, or that `trace --json` printed.
     pub fn read(path: &Path) -> Result<Self> {
         let invalid = |why: String| Problem::new(Code::InvalidRequest, why).context(path.display());
         let text = skillway_skill::read_text(path, LARGEST_FILE)?;

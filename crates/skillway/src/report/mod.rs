@@ -24,6 +24,7 @@ const DAY_SECONDS: i64 = 24 * 3600;
 const LATEST_CALLS: u32 = 50_000;
 const PROFILED_REQUESTS: u32 = 200;
 
+/// What a [`Report`] covers.
 #[derive(Clone, Debug)]
 pub struct ReportOptions {
     /// How many days it covers, today included.

@@ -16,17 +16,26 @@ use super::{Server, archive, git, invalid, scratch};
 pub enum Origin {
     /// A folder or an archive on this machine.
     Path {
+        /// Where it is.
         path: PathBuf,
     },
+    /// An archive to download.
     Archive {
+        /// Where it is.
         url: String,
     },
+    /// A git repository.
     Git {
+        /// As `git` takes it.
         url: String,
+        /// A branch, a tag or a commit, in place of the default branch.
         revision: Option<String>,
+        /// The one folder of the repository to look in.
         path: Option<PathBuf>,
     },
+    /// A site with a well-known index of skills, such as a Skillway server.
     Server {
+        /// Its base address.
         url: String,
         /// The key in `$SKILLWAY_KEY` is sent. Only a person can say so, never a lock file, which may be a stranger's.
         #[serde(skip)]

@@ -15,27 +15,40 @@ use crate::Runtime;
 /// Changes to one folder of skills that have not been made yet.
 #[derive(Debug, Serialize)]
 pub struct Installation {
+    /// The folder.
     pub target: PathBuf,
+    /// One for each skill.
     pub changes: Vec<Change>,
     #[serde(skip)]
     lock: LockFile,
 }
 
+/// What happens to one skill.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ChangeKind {
+    /// It is new to the folder.
     Install,
+    /// Its files are replaced.
     Update,
+    /// Its folder is deleted.
     Remove,
+    /// It has these files already.
     Unchanged,
 }
 
+/// One skill's part in an [`Installation`].
 #[derive(Debug, Serialize)]
 pub struct Change {
+    /// What happens to it.
     pub change: ChangeKind,
+    /// The skill's name.
     pub name: String,
+    /// From its contract.
     pub version: Option<String>,
+    /// Its folder in the target.
     pub path: PathBuf,
+    /// Of its files.
     pub digest: String,
     /// What it will ask for. Installing grants none of it.
     pub access: Access,
@@ -143,6 +156,7 @@ impl Runtime {
         Ok(installation)
     }
 
+    /// What removing these installed skills from `target` would do. Nothing is changed yet.
     pub fn plan_removal(&self, names: &[String], target: &Path) -> Result<Installation> {
         let mut installation = Installation::new(target)?;
         for (folder, locked) in installation.locked(names)? {

@@ -10,8 +10,10 @@ use skillway_skill::{Code, Problem, Result};
 use super::invalid;
 use super::package::{MOST_BYTES, sha256, too_large};
 
+/// Where a site lists its skills, relative to its base address.
 pub const WELL_KNOWN_INDEX: &str = ".well-known/agent-skills/index.json";
 
+/// A client of another machine's skills.
 #[derive(Clone)]
 pub struct Server {
     base: Url,
@@ -83,6 +85,7 @@ impl Server {
         Err(own.unwrap_or_else(|| Problem::new(code, format!("{host} answered {}", response.status()))))
     }
 
+    /// Sends the request, and decodes its answer.
     pub async fn json<T: serde::de::DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
         let unexpected =
             |error| Problem::new(Code::NotFound, format!("the server's answer is not the expected JSON: {error}"));
