@@ -82,7 +82,7 @@
 //! - The sandbox starts the current executable again and takes over before `main`, so there is nothing to set up. A
 //!   shared library that another program loads must call [`set_launcher`] first.
 //! - [`Runtime::register`] makes an async function a skill, which runs in this process with no sandbox.
-//! - A program that outlives edits to its skills sets [`Options::long_running`].
+//! - A program that outlives edits to its skills sets [`Options::long_running`] and [`Options::embedded`].
 //! - Call [`flush_telemetry`] before exiting, if the config sends logs or spans anywhere.
 //! - The feature `postgres` lets the config's `[store] url` name a PostgreSQL database.
 

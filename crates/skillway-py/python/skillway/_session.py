@@ -8,8 +8,6 @@ import os
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypeAlias, TypeVar, overload
 
-from typing_extensions import Self
-
 from . import _json, _skillway
 from ._errors import SkillwayError, from_native
 from ._launcher import name_launcher
@@ -17,6 +15,8 @@ from ._results import Approval, Context, Envelope
 from ._tasks import Request, Steps, await_on, block_on
 
 if TYPE_CHECKING:
+    from typing_extensions import Self
+
     from ._functions import Function
     from ._runtime import AsyncRuntime, Runtime
 
