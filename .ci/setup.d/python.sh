@@ -1,5 +1,5 @@
 # The Python module's tests, and the SDKs that its examples hand a library to.
-pip_install pytest openai anthropic langgraph langchain-openai
+pip_install pytest pydantic openai anthropic langgraph langchain-openai
 command -v psql >/dev/null || apt_install postgresql-client
 # As in the wheel, the module takes Python's symbols from the interpreter that loads it.
 export PYO3_BUILD_EXTENSION_MODULE=1

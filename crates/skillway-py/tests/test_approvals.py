@@ -89,6 +89,7 @@ def test_an_approval_given_elsewhere_waits_for_the_program(anywhere, runtime, co
     run = runtime.run("send", {"text": "a"}).trace_id
     approved = command("approve", run)
     assert (approved["status"], "a function in another program" in approved["reply"]) == ("running", True)
+    assert "another program" in command("trace", run)["result"]["reply"]
     events = runtime.trace(run).events
     assert "a function in another program" in command("resume", run)["error"]["message"]
     assert (runtime.trace(run).events, sent) == (events, [])
@@ -125,6 +126,16 @@ def test_a_server_records_the_approval_of_a_flows_step(anywhere, runtime, comman
         finally:
             server.kill()
     assert sent == ["a", "sent 1"]
+
+
+def test_a_function_can_be_chosen_in_answer_to_a_question(anywhere, runtime, command):
+    for name in ["north", "south"]:
+        runtime.skill(lambda: "open", name=name, description="Tell whether the warehouse is open.", effect="read")
+    asked = runtime.ask("tell whether the warehouse is open")
+    assert asked.status == "needs_input"
+    assert "has not registered" in command("resume", asked.trace_id, "south")["error"]["message"]
+    answered = runtime.resume(asked.trace_id, "south")
+    assert (answered.skill, answered.data) == ("south", "open")
 
 
 def test_an_approval_does_not_cover_another_contract(runtime, command, tmp_path):

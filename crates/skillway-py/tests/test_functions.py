@@ -9,6 +9,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Literal, TypedDict
 
+import pydantic
 import pytest
 import skillway
 from skillway import SkillError, SkillwayError
@@ -31,6 +32,12 @@ class Item:
     tags: list[str] = field(default_factory=list)
 
 
+class Order(pydantic.BaseModel):
+    size: Size
+    note: str = ""
+    parts: list["Order"] = []
+
+
 @dataclass
 class Tree:
     children: list["Tree"]
@@ -43,6 +50,9 @@ class Tree:
         (float, 3, 3.0, "3"),
         (bool, True, True, 1),
         (Decimal, 19.99, Decimal("19.99"), "x"),
+        (Decimal | None, Decimal("0.10"), Decimal("0.10"), "1,5"),
+        (int, 2**64 - 1, 2**64 - 1, 0.5),
+        (Order, {"size": "small"}, Order(size=Size.SMALL), {"size": "small", "parts": [{}]}),
         (int | None, None, None, "x"),
         (int | str, "3", "3", []),
         (date | str, "soon", "soon", 1),
@@ -146,6 +156,21 @@ def test_it_is_routed_and_bound_even_when_registered_late(runtime, write_skill):
     assert runtime.ask("look up order A-17").unwrap() == "A-17"
 
 
+def test_an_empty_list_of_sources_leaves_only_functions(write_skill, home, tmp_path):
+    write_skill("other")
+    (home / "config.toml").write_text(f'skills = ["{tmp_path}/skills"]\n[routing]\nencoder = false\n')
+    runtime = skillway.Runtime([])
+    assert (len(skillway.Runtime().list().skills), runtime.list().skills) == (1, [])
+
+    @runtime.skill(effect="read")
+    def book(day: date, size: Size, amount: Decimal, guests: int | None = None) -> str:
+        """Book a table."""
+        return f"{day:%d.%m.} {size.name} {amount} {guests}"
+
+    request = "book a large table on 5 March 2027 for 4 guests, amount 19.99"
+    assert runtime.ask(request, skill="book").unwrap() == "05.03. LARGE 19.99 4"
+
+
 def test_a_new_definition_does_not_get_the_old_ones_cache(runtime):
     @runtime.skill(effect="read", cache="1h")
     def answer() -> int:
@@ -173,6 +198,7 @@ def test_a_new_definition_does_not_get_the_old_ones_cache(runtime):
         ("write", SkillError("BUSY", "later", retryable=True), "BUSY", 1),
         ("read", SkillError("BUSY", "later", retryable=True), "BUSY", 3),
         ("read", "not a number", "invalid_output", 1),
+        ("read", 2**64 + 1, "invalid_output", 1),
         ("write", object(), "invalid_output", 1),
     ],
 )

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde::Serialize;
 use serde_json::Value;
-use skillway_engine::{Context, Event, Pinned, Run};
+use skillway_engine::{Context, Envelope, Event, Pinned, Run, Status};
 use skillway_exec::{FunctionError, FunctionWork};
 use skillway_skill::{Code, Contract, Functions, Object, Problem, Result, Skill, Source};
 
@@ -155,9 +155,21 @@ impl Runtime {
         others.map(|other| &**other).chain([skill]).find_map(|pinned| functions.lacks(pinned))
     }
 
+    /// The run's envelope, whose `reply` says so if it waits for another program.
+    pub(crate) fn standing(&self, run: &Run) -> Envelope {
+        let mut envelope = run.envelope();
+        if envelope.status == Status::Running && !run.is_executing() {
+            envelope.reply = self.only_elsewhere(run).map(|why| format!("{why}."));
+        }
+        envelope
+    }
+
     /// Why going on with the run here would do nothing, if that is so.
     pub(crate) fn only_elsewhere(&self, run: &Run) -> Option<Problem> {
         let reasons: Option<Vec<Problem>> = run.open_skills().map(|skill| self.out_of_reach(run, skill)).collect();
         reasons?.into_iter().next()
     }
 }
+
+#[cfg(test)]
+mod tests;

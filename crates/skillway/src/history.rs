@@ -39,13 +39,13 @@ impl Runtime {
             timeline: timeline(&events),
             events,
             steps: run.steps(),
-            result: run.envelope(),
+            result: self.standing(&run),
         })
     }
 
     /// A run's envelope as it stands now.
     pub async fn result(&self, caller: &Caller, id: &str) -> Result<Envelope> {
-        Ok(self.recorded(caller, id).await?.0.envelope())
+        Ok(self.standing(&self.recorded(caller, id).await?.0))
     }
 
     pub(crate) async fn recorded(&self, caller: &Caller, id: &str) -> Result<(Run, Vec<Entry>)> {

@@ -45,7 +45,7 @@ impl Search {
         let source = |name: &String| {
             if name == RELEASED { self.shelf.source() } else { Source::parse(self.working_folder.join(name)) }
         };
-        self.named.iter().map(source).collect()
+        self.named.iter().filter(|name| *name != skillway_skill::FUNCTION).map(source).collect()
     }
 }
 

@@ -21,6 +21,7 @@ use crate::{Config, state};
 #[derive(Clone, Default)]
 pub struct Options {
     /// Folders and manifests. With none: the config's, else the project's and the user's usual folders.
+    /// `@function` alone leaves only what is registered.
     pub skills: Vec<String>,
     /// The config file, in place of `$SKILLWAY_CONFIG` or `config.toml` in the state folder.
     pub config: Option<PathBuf>,

@@ -42,7 +42,7 @@ fn outcome(envelope: &Envelope) -> Markup {
                 p.reply { "No skill fits this request." }
                 (candidates(envelope.candidates.as_deref().unwrap_or_default()))
             }
-            Status::Running => { p.muted { "It is running…" } }
+            Status::Running if envelope.reply.is_none() => { p.muted { "It is running…" } }
             Status::Skipped => { p.muted { "A step before it did not succeed." } }
             _ => {}
         }

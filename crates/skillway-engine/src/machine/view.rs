@@ -84,6 +84,11 @@ impl Run {
         self.nodes.iter().any(Node::has_call)
     }
 
+    /// Whether a call has started and not finished.
+    pub fn is_executing(&self) -> bool {
+        self.nodes.iter().any(|node| matches!(node.phase, Phase::Running { .. }))
+    }
+
     /// The skill of each call that is queued or running.
     pub fn open_skills(&self) -> impl Iterator<Item = &crate::Pinned> {
         self.nodes.iter().filter(|node| node.has_call()).filter_map(|node| node.skill.as_deref())

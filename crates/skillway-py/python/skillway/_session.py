@@ -40,7 +40,7 @@ class Session:
 
     def __init__(
         self,
-        skills: Path | Iterable[Path] = (),
+        skills: Path | Iterable[Path] | None = None,
         *,
         config: Path | None = None,
         home: Path | None = None,
@@ -53,12 +53,14 @@ class Session:
     ) -> None:
         """Reads the config. Skills, the model and the database are opened when they are first needed.
 
-        `skills` are folders or manifests, as for `--skills`. `home` is the state folder. `working_folder` is the
-        default workspace. The caller and the user are the system's unless given.
+        `skills` are folders or manifests, as for `--skills`; with `[]` there are only registered functions. `home`
+        is the state folder, and `working_folder` the default workspace. The caller and the user are the system's
+        unless given.
         """
-        sources = [skills] if isinstance(skills, str | os.PathLike) else skills
+        given = [skills] if isinstance(skills, str | os.PathLike) else skills
+        sources = [] if given is None else [os.fspath(source) for source in given] or ["@function"]
         try:
-            self._core = _skillway.Core([os.fspath(source) for source in sources], config, home, working_folder)
+            self._core = _skillway.Core(sources, config, home, working_folder)
         except _skillway.Failure as failure:
             raise from_native(failure) from None
         system_user, zone = _skillway.system_context()

@@ -41,7 +41,10 @@ SCALARS: dict[Any, tuple[Json, Callable[[Any], Any]]] = {
     int: ({"type": "integer"}, int),
     float: ({"type": "number"}, float),
     str: ({"type": "string"}, _same),
-    decimal.Decimal: ({"type": "number"}, lambda number: decimal.Decimal(str(number))),
+    decimal.Decimal: (
+        {"type": ["number", "string"], "pattern": r"^-?\d+(\.\d+)?$"},
+        lambda number: decimal.Decimal(str(number)),
+    ),
     datetime.date: ({"type": "string", "format": "date"}, datetime.date.fromisoformat),
     datetime.datetime: ({"type": "string", "format": "date-time"}, lambda t: datetime.datetime.fromisoformat(_utc(t))),
     datetime.time: ({"type": "string", "format": "time"}, lambda text: datetime.time.fromisoformat(_utc(text))),
@@ -66,11 +69,15 @@ class Shape:
     read: Callable[[Any], Any]
     nullable: bool = False
 
+    def json_types(self) -> list[str]:
+        stated = self.schema.get("type", [*JSON_TYPES.values()])
+        return [stated] if isinstance(stated, str) else list(stated)
+
     def whole(self) -> Json:
         if not self.nullable or not self.schema:
             return self.schema
         if "type" in self.schema and "enum" not in self.schema:
-            return {**self.schema, "type": [self.schema["type"], "null"]}
+            return {**self.schema, "type": [*self.json_types(), "null"]}
         inner = {key: value for key, value in self.schema.items() if key in ("type", "enum", "anyOf")}
         outer = {key: value for key, value in self.schema.items() if key not in inner}
         return {"anyOf": [inner, {"type": "null"}], **outer}
@@ -157,6 +164,11 @@ class Shapes:
                     has_factory = field.default_factory is not dataclasses.MISSING
                     fields.append(Field(field.name, known[field.name], UNSTATED if has_factory else default))
             return self.inside(kind).record(fields, typing.cast(Any, kind))
+        if hasattr(kind, "model_json_schema"):
+            schema = kind.model_json_schema(mode="serialization" if self.is_output else "validation")
+            if self.is_output:
+                return Shape(_written_out(schema, schema.pop("$defs", {}), (), {"minLength": 0}), _same)
+            return Shape(_written_out(schema, schema.pop("$defs", {}), (), {}), kind.model_validate)
         raise TypeError(f"{kind.__name__} has no JSON Schema; use a dataclass, a TypedDict or a built-in type")
 
     def union(self, kinds: tuple[Any, ...]) -> Shape:
@@ -167,13 +179,13 @@ class Shapes:
 
         def read(value: Any) -> Any:
             given = JSON_TYPES[type(value)]
-            exact = [shape for shape in shapes if shape.schema.get("type", given) == given]
-            numbers = [shape for shape in shapes if shape.schema.get("type") in ("number", "integer")]
+            exact = [shape for shape in shapes if given in shape.json_types()]
+            numbers = [shape for shape in shapes if {"number", "integer"} & {*shape.json_types()}]
             *first, last = exact or numbers
             for shape in first:
                 try:
                     return shape.read(value)
-                except (KeyError, TypeError, ValueError):
+                except (ArithmeticError, KeyError, TypeError, ValueError):
                     continue
             return last.read(value)
 
@@ -219,6 +231,21 @@ def _requirement(kind: Any) -> str | None:
     return name if name in ("Required", "NotRequired") else None
 
 
+def _written_out(part: Any, definitions: Json, within: tuple[str, ...], of_text: Json) -> Any:
+    """A Pydantic model's schema with no references, since those would break inside another schema."""
+    if isinstance(part, list):
+        return [_written_out(item, definitions, within, of_text) for item in part]
+    if not isinstance(part, dict):
+        return part
+    written = {key: _written_out(value, definitions, within, of_text) for key, value in part.items()}
+    if isinstance(part.get("$ref"), str):
+        name = written.pop("$ref").rpartition("/")[2]
+        # The model itself checks what lies deeper.
+        target = {} if name in within else definitions[name]
+        return _written_out(target, definitions, (*within, name), of_text) | written
+    return of_text | written if part.get("type") == "string" else written
+
+
 def _choice(options: Iterable[Any]) -> Shape:
     pairs = [(json.loads(_json.dumps(option)), option) for option in options]
     values = [value for value, _ in pairs if value is not None]
@@ -234,7 +261,6 @@ def _stated(default: Any, shape: Shape) -> Json:
         return {}
     try:
         written = json.loads(_json.dumps(default))
-        is_text_for_number = isinstance(written, str) and shape.schema.get("type") == "number"
-        return {"default": written} if shape.decode(written) == default and not is_text_for_number else {}
-    except _json.UNWRITABLE:
+        return {"default": written} if shape.decode(written) == default else {}
+    except (*_json.UNWRITABLE, ArithmeticError, AttributeError):
         return {}

@@ -42,9 +42,8 @@ class Request:
 
     def start(self) -> _skillway.Task:
         under_way[self.number] = self
-        task = self.core.start(self.number, self.ended is not None, self.caller, self.operation)
         mailbox.start()
-        return task
+        return self.core.start(self.number, self.ended is not None, self.caller, self.operation)
 
     def wait(self) -> Any:
         task = self.start()

@@ -133,10 +133,12 @@ impl Driver {
             if had_ended {
                 return Ok(self.recorder.run.envelope());
             }
-            if let Some(why) = self.recorder.runtime.only_elsewhere(&self.recorder.run) {
+            // What is left is for the program that has the run's functions.
+            if self.recorder.run.has_calls() && crate::functions::calls_functions(&self.recorder.run, &[]) {
                 self.recorder.flush(Durability::Synced).await?;
-                let reply = Some(format!("This is recorded. {why}."));
-                return Ok(Envelope { reply, ..self.recorder.run.envelope() });
+                let mut envelope = self.recorder.runtime.standing(&self.recorder.run);
+                envelope.reply = envelope.reply.map(|why| format!("This is recorded. {why}"));
+                return Ok(envelope);
             }
             let durability = self.due.unwrap_or(Durability::Written);
             self.recorder.word_reply(&cancel, durability).await?;

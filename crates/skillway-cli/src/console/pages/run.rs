@@ -116,7 +116,8 @@ async fn page(visit: &Visit, id: &str, posted: &Posted, mistake: Option<Problem>
     }
     let (result, first, last) = (&trace.result, trace.events.first(), trace.events.last());
     let origin = first.and_then(|entry| if let Event::Requested(origin) = &entry.event { Some(origin) } else { None });
-    let is_moving = !has_ended && matches!(result.status, Status::Running | Status::Success);
+    let waits_for_program = result.status == Status::Running && result.reply.is_some();
+    let is_moving = !has_ended && !waits_for_program && matches!(result.status, Status::Running | Status::Success);
     let is_own = origin.is_some_and(|origin| origin.caller.name() == visit.session.key.id) && visit.has(Role::Call);
     let title = result.skill.as_deref().unwrap_or("Run");
     let content = html! {
