@@ -90,6 +90,15 @@ impl Router {
         })
     }
 
+    /// Whether, by keywords alone, the skill with this id has at least twice the score of any other for `text`. This
+    /// takes a small part of the time of [`Router::route`].
+    pub fn stands_out(&self, id: &str, text: &str, options: &RouteOptions) -> bool {
+        let ranking = rank::rank(self.index(), &Query::new(text), None, options, &[]);
+        ranking.skills.split_first().is_some_and(|(leader, others)| {
+            self.index().entry(leader.slot).id() == id && others.iter().all(|other| 2.0 * other.score <= leader.score)
+        })
+    }
+
     /// The caller's filter, less the skills that the request says not to use.
     pub(crate) fn wanted<'a>(
         &self,

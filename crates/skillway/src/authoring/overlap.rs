@@ -1,9 +1,10 @@
 //! The lint rules between skills: names, references, and what the router makes of them.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
+use rayon::prelude::*;
 use skillway_engine::Caller;
-use skillway_router::{Chosen, Entry, RouteOptions, Router, Wait};
+use skillway_router::{Candidate, Chosen, Entry, RouteOptions, Router, Wait};
 use skillway_skill::lint::{Finding, Review, Rule};
 use skillway_skill::{Result, Skill};
 use unicode_normalization::UnicodeNormalization;
@@ -32,13 +33,26 @@ impl<'a> Overlap<'a> {
     pub fn check(&self, skills: &[&Skill]) -> Result<Vec<Finding>> {
         let offered = self.router.entries().filter(|entry| self.options.filter.is_none_or(|filter| filter(entry)));
         let routable: HashSet<&str> = offered.filter(|entry| !entry.is_manual_only()).map(|entry| entry.id()).collect();
+        let is_routed = |skill: &Skill| routable.len() > 1 && routable.contains(skill.id.as_str());
+        // Most skills are far ahead on their own words, and need no pass through the encoder.
+        let is_contested = |skill: &&Skill| {
+            is_routed(skill)
+                && skill.description.contains(char::is_alphanumeric)
+                && !self.router.stands_out(&skill.id, &skill.description, &self.options)
+        };
+        let contested: Vec<bool> = skills.par_iter().map(is_contested).collect();
         let (mut findings, mut pairs) = (Vec::new(), HashSet::new());
-        for skill in skills {
+        for (skill, is_contested) in skills.iter().zip(contested) {
+ let rival = if is_contested { self.rival(skill)? } else { None };
             let mut review = Review::of(skill);
             self.names(&mut review);
             self.references(&mut review);
-            if routable.len() > 1 && routable.contains(skill.id.as_str()) {
-                self.look_alike(&mut review, &mut pairs)?;
+            if let Some(rival) = rival.filter(|rival| pairs.insert(BTreeSet::from([skill.id.clone(), rival.id.clone()]))) {
+                let (name, other) = (&skill.name, rival.name);
+                let message = format!("the router cannot tell `{name}` from `{other}`, even by its own description");
+                review.report(Rule::LookAlike, &["description"], message);
+            }
+            if is_routed(skill) {
                 self.examples(&mut review)?;
             }
             findings.append(&mut review.findings);
@@ -85,11 +99,7 @@ impl<'a> Overlap<'a> {
     }
 
     /// No request suits a skill better than its own description, so one that loses or ties there always will.
-    fn look_alike(&self, review: &mut Review, pairs: &mut HashSet<[String; 2]>) -> Result<()> {
-        let skill = review.skill;
-        if !skill.description.contains(char::is_alphanumeric) {
-            return Ok(());
-        }
+    fn rival(&self, skill: &Skill) -> Result<Option<Candidate>> {
         let route = self.router.route(&skill.description, &self.options)?;
         let rival = match &route.candidates[..] {
             _ if route.chosen != Chosen::Ranked => None,
@@ -97,18 +107,7 @@ impl<'a> Overlap<'a> {
             [first, ..] => Some(first).filter(|first| first.id != skill.id),
             [] => None,
         };
-        if let Some(rival) = rival.filter(|rival| rival.name != skill.name) {
-            let mut pair = [skill.id.clone(), rival.id.clone()];
-            pair.sort();
-            if pairs.insert(pair) {
-                let message = format!(
-                    "the router cannot tell `{}` from `{}`, even by its own description",
-                    skill.name, rival.name
-                );
-                review.report(Rule::LookAlike, &["description"], message);
-            }
-        }
-        Ok(())
+        Ok(rival.filter(|rival| rival.name != skill.name).cloned())
     }
 
     fn examples(&self, review: &mut Review) -> Result<()> {
