@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use skillway_engine::{Entry, Status, Usage};
 use skillway_skill::{Code, Problem, Result};
+use sqlx::error::ErrorKind;
 use sqlx::{AssertSqlSafe, Executor};
 
 use crate::dialect::indexable;
@@ -59,7 +60,8 @@ pub struct Append<'a> {
 const ROWS_A_STATEMENT: usize = 16;
 
 impl Store {
-    /// Fails when another process got there first.
+    /// Fails with `conflict` when another process got there first, and with `not_found` when the entries that these
+    /// follow are gone, as after an erasure.
     pub async fn append(&self, append: Append<'_>) -> Result<()> {
         let bodies = append.entries.iter().map(encode).collect::<Result<Vec<_>>>()?;
         let mut connection = self.main.acquire().await.map_err(failed)?;
@@ -74,6 +76,9 @@ impl Store {
         appended.map_err(|error| match error.as_database_error() {
             Some(cause) if cause.is_unique_violation() => {
                 Problem::new(Code::Conflict, format!("another process has gone on with run {}", append.id))
+            }
+            Some(cause) if cause.kind() == ErrorKind::NotNullViolation => {
+                Problem::new(Code::NotFound, format!("run {} is no longer in the journal", append.id))
             }
             _ => failed(error),
         })
@@ -136,7 +141,12 @@ async fn insert_events(connection: &mut Session, append: Append<'_>, bodies: Vec
     let mut rows = bodies.into_iter();
     for first in (append.written as i64..).step_by(ROWS_A_STATEMENT).take(rows.len().div_ceil(ROWS_A_STATEMENT)) {
         let count = rows.len().min(ROWS_A_STATEMENT);
-        let values: Vec<String> = (0..count).map(|row| format!("($1, $2 + {row}, ${})", row + 3)).collect();
+        let seq = |row| match row {
+            // NULL, which the table refuses, unless the entry before it is there.
+            0 if first > 0 => "(SELECT seq + 1 FROM events WHERE run_id = $1 AND seq = $2 - 1)".to_owned(),
+            row => format!("$2 + {row}"),
+        };
+        let values: Vec<String> = (0..count).map(|row| format!("($1, {}, ${})", seq(row), row + 3)).collect();
         let sql = AssertSqlSafe(format!("INSERT INTO events (run_id, seq, body) VALUES {}", values.join(", ")));
         let mut insert = sqlx::query(sql).bind(append.id).bind(first);
         for body in rows.by_ref().take(count) {

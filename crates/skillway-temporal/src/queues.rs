@@ -11,6 +11,7 @@ pub fn for_calls(for_runs: &str, queue: &Queue) -> String {
     match queue {
         Queue::Cpu => format!("{for_runs}-cpu"),
         Queue::Io => format!("{for_runs}-io"),
+        Queue::Limited => format!("{for_runs}-limited"),
         Queue::Node(name) => format!("{for_runs}-node-{name}"),
     }
 }

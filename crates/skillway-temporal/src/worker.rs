@@ -82,8 +82,13 @@ impl Node {
         let (pools, name) = (self.runtime.config().pools, self.runtime.node_name().unwrap_or_default());
         let mut runs = self.options(for_runs.clone(), AMPLE_SLOTS);
         runs.register_workflow::<RunWorkflow>().map_err(|error| failed(&error))?;
-        let calls = [(Queue::Cpu, pools.cpu()), (Queue::Io, pools.io()), (Queue::Node(name.to_owned()), AMPLE_SLOTS)]
-            .map(|(queue, slots)| self.options(queues::for_calls(&for_runs, &queue), slots));
+        let calls = [
+            (Queue::Cpu, pools.cpu()),
+            (Queue::Io, pools.io()),
+            (Queue::Limited, AMPLE_SLOTS),
+            (Queue::Node(name.to_owned()), AMPLE_SLOTS),
+        ]
+        .map(|(queue, slots)| self.options(queues::for_calls(&for_runs, &queue), slots));
         let new = |options| temporalio_sdk::Worker::new(&core, client.clone(), options).map_err(|error| failed(&error));
         let mut workers = [runs].into_iter().chain(calls).map(new).collect::<Result<Vec<_>>>()?;
 

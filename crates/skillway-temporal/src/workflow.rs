@@ -80,6 +80,8 @@ struct Courier<'a> {
     /// The latest report's length and standing. No standing means that only the journal can tell.
     length: usize,
     standing: Option<Standing>,
+    /// A call that another workflow began reports to nobody, so what is in flight here may be long out of date.
+    is_asked_to_look: bool,
     /// With whether an earlier delivery failed.
     backlog: BTreeMap<TicketId, (Ticket, bool)>,
     /// In flight or done. Reports overlap and arrive in any order.
@@ -95,6 +97,7 @@ impl<'a> Courier<'a> {
             start,
             length: 0,
             standing: None,
+            is_asked_to_look: false,
             backlog: BTreeMap::new(),
             taken: BTreeSet::new(),
             flights: Vec::new(),
@@ -115,6 +118,7 @@ impl<'a> Courier<'a> {
                 self.context.continue_as_new(self.start.clone(), ContinueAsNewOptions::default())?;
             }
             match self.standing {
+                _ if self.is_asked_to_look => self.look().await?,
                 Some(Standing::Waiting) => {
                     if !self.hears_within(LONGEST_WAIT).await? {
                         return Ok(Standing::Waiting);
@@ -135,7 +139,7 @@ impl<'a> Courier<'a> {
             match message {
                 Message::Report(progress) => self.take(progress),
                 Message::Cancel => std::mem::replace(&mut self.recall, WorkflowCancellationToken::new()).cancel(),
-                Message::Check => self.standing = None,
+                Message::Check => self.is_asked_to_look = true,
             }
         }
     }
@@ -149,13 +153,15 @@ impl<'a> Courier<'a> {
         }
     }
 
-    /// Asks the journal, when nothing is in flight.
+    /// Asks the journal.
     async fn look(&mut self) -> WorkflowResult<()> {
         let options = options(&self.start, None);
         let progress = self.context.execute_activity(Calls::look, self.start.run.clone(), options).await?;
         // The journal is right even if it is shorter than was reported, as after a store is restored.
-        self.length = 0;
-        self.taken.clear();
+        (self.length, self.is_asked_to_look) = (0, false);
+        if self.flights.is_empty() {
+            self.taken.clear();
+        }
         self.take(progress);
         Ok(())
     }

@@ -87,6 +87,7 @@ pub async fn diagnose(options: Options) -> Diagnosis {
         check_language_models(runtime.config(), &mut found);
         check_library(&runtime, &mut found).await;
         check_grants(&runtime, &mut found).await;
+        check_temporal(&runtime, &mut found).await;
     }
     Diagnosis { sandbox, checks: found.0 }
 }
@@ -218,6 +219,14 @@ fn check_needs(skill: &Skill, config: &Config, found: &mut Findings) {
         if !config.mcp_servers.contains_key(server) {
             lacks(format!("the MCP server `{server}`"), format!("Add [mcp_servers.{server}] to the config."));
         }
+    }
+}
+
+async fn check_temporal(runtime: &Runtime, found: &mut Findings) {
+    let Some(settings) = &runtime.config().temporal else { return };
+    let fix = "Check [temporal] in the config, and that the server runs and has the namespace.";
+    if found.require("temporal", runtime.check_dispatcher().await, fix).is_some() {
+        found.ok("temporal", format!("{} answers, and has the namespace `{}`", settings.address, settings.namespace));
     }
 }
 

@@ -24,6 +24,7 @@ mod server;
 mod backend;
 mod bank;
 mod chaos;
+mod handover;
 mod nodes;
 mod secured;
 mod services;

@@ -23,14 +23,14 @@ pub fn node(user: &User, name: &str, arguments: &[&str]) -> Server {
     Server::spawn(user, command)
 }
 
-fn team(top: &str) -> (User, Bank) {
+pub fn team(top: &str) -> (User, Bank) {
     let (user, bank) = (User::new(), Bank::open(Duration::ZERO));
     configure(&user, top, &crate::backend::config(&user.backend.store, &user.backend.temporal));
     bank.add_skills(&user);
     (user, bank)
 }
 
-fn start_paying(client: &crate::server::Client, bank: &Bank) -> crate::server::Reply {
+pub fn start_paying(client: &crate::server::Client, bank: &Bank) -> crate::server::Reply {
     bank.hold(true);
     let accepted = client.post("/v1/skills/pay/run", json!({"input": {"to": "x"}, "wait": false}));
     wait_until("the write is under way", || bank.count("pay") == 1);

@@ -37,6 +37,15 @@ on_both! {
         assert_eq!(nodes[0].first_entry(run.id()).await.unwrap().as_ref(), run.entries.first());
     }
 
+    async fn nothing_is_appended_to_a_journal_that_has_been_erased(place) {
+        let (store, run) = (place.open().await, Sample::new(1, "tell", "ann"));
+        run.write(&store).await;
+        store.erase_runs(&[run.id().to_owned()]).await.unwrap();
+        let late = skillway_store::Append { written: run.entries.len(), ..run.append() };
+        assert!(store.append(late).await.unwrap_err().is(Code::NotFound));
+        assert_eq!(store.journal(run.id()).await.unwrap(), []);
+    }
+
     async fn totals_are_exact_in_whatever_order_runs_name_them(place) {
         let nodes = place.nodes().await;
         let subjects: Vec<String> = ["B", "a"].iter().flat_map(|start| (10..20).map(move |n| format!("{start}{n}"))).collect();

@@ -163,6 +163,7 @@ impl Book {
             let open = self.open.get(&id)?;
             let queue = match (self.node_needed(&open.call), open.call.skill.pool()) {
                 (Some(node), _) => Queue::Node(node.to_owned()),
+                _ if open.call.skill.max_concurrency().is_some() => Queue::Limited,
                 (None, Pool::Cpu) => Queue::Cpu,
                 (None, Pool::Io) => Queue::Io,
             };

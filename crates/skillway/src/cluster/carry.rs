@@ -34,7 +34,7 @@ impl Runtime {
             let (book, _) = ledger.settle(false).await?;
             Ok(news.progress(&book))
         };
-        let progress = unless_erased(carried.await)?;
+        let progress = self.for_dispatcher(&delivery.run, carried.await)?;
         if progress.standing == Standing::Busy {
             tokio::spawn(async move {
                 tokio::time::sleep(LINGER).await;
@@ -55,15 +55,19 @@ impl Runtime {
             let (book, _) = ledger.settle(false).await?;
             Ok(book.progress(book.open.keys().copied()))
         };
-        unless_erased(looked.await)
+        self.for_dispatcher(run, looked.await)
     }
-}
 
-fn unless_erased(progress: Result<Progress>) -> Result<Progress> {
-    progress.or_else(|problem| match problem.is(Code::NotFound) {
-        true => Ok(NOTHING_TO_CARRY),
-        false => Err(problem),
-    })
+    /// An erased run has ended. A dispatcher learns only a problem's code, so the cause goes to this node's log.
+    fn for_dispatcher(&self, run: &str, progress: Result<Progress>) -> Result<Progress> {
+        match &progress {
+            Err(problem) if problem.is(Code::NotFound) => return Ok(NOTHING_TO_CARRY),
+            // An outage is reported once, by the check of readiness.
+            Err(problem) if !problem.is(Code::Unavailable) => self.warn(&format!("run {run} cannot go on: {problem}")),
+            _ => {}
+        }
+        progress
+    }
 }
 
 /// The tickets that one delivery has to report.

@@ -115,10 +115,16 @@ impl Ledger {
         let (began, mut appended, mut is_behind) = (Instant::now(), Appended::default(), false);
         loop {
             let attempt = async {
-                let mut book = page(self.open(is_behind).await?);
-                match wanted(&book) {
-                    Some(entries) => book.append(&entries).await.map(Some),
-                    None => Ok(None),
+                let mut kept = self.open(is_behind).await?;
+                let book = kept.as_mut().expect("`open` leaves a book");
+                let Some(entries) = wanted(book) else { return Ok(None) };
+                match book.append(&entries).await {
+                    // The journal has been erased, or restored to an earlier state. Reading it afresh tells which.
+                    Err(problem) if problem.is(Code::NotFound) => {
+                        *kept = None;
+                        Err(Problem::new(Code::Conflict, problem.message))
+                    }
+                    opened => opened.map(Some),
                 }
             };
             match attempt.await {
@@ -154,7 +160,7 @@ impl Ledger {
                     self.closed.notify_waiters();
                     return Ok((page(kept), Some(envelope)));
                 }
-                Err(problem) if problem.is(Code::Conflict) => {}
+                Err(problem) if problem.is(Code::Conflict) || problem.is(Code::NotFound) => {}
                 Err(problem) => return Err(problem),
             }
         }

@@ -29,6 +29,8 @@ pub enum Queue {
     Cpu,
     /// For calls that mostly wait.
     Io,
+    /// The skill has a `max_concurrency`. Its calls wait for that on a node, and must not fill a pool's queue meanwhile.
+    Limited,
     /// The call needs the workspace of the node of this name.
     Node(String),
 }

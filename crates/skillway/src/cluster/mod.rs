@@ -105,6 +105,11 @@ impl Runtime {
         }
     }
 
+    /// Fails unless the dispatcher answers now.
+    pub(crate) async fn check_dispatcher(&self) -> Result<()> {
+        self.cluster()?.dispatcher.check().await
+    }
+
     /// Wakes the runs that have been silent since `before`. A node may die between recording a run and signalling it.
     pub async fn wake_stalled_runs(&self, before: Timestamp) -> Result<()> {
         for id in self.store().await?.take_stalled_runs(before, Timestamp::now(), STALLED_AT_ONCE).await? {

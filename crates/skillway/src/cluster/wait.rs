@@ -60,7 +60,7 @@ impl Runtime {
             opened = appended.opened;
         }
         let waiter = Waiter::new(&ledger, &*ledger.current().await?, opened, true);
-        Ok(waiter.spawn())
+        Ok(Waiter { is_caller: !events.is_empty(), ..waiter }.spawn())
     }
 
     /// The call that this process makes itself: a run's only one, if it reads or no other node could make it.
@@ -98,6 +98,8 @@ struct Waiter {
     opened: Vec<TicketId>,
     /// A workflow may be waiting to hear of the run, even if no call is left.
     may_have_workflow: bool,
+    /// One who only joins the wait must not end a hold, or the run's own caller would get `[redacted]`.
+    is_caller: bool,
     has_calls: bool,
     caller: String,
     give_up_at: Option<Instant>,
@@ -110,6 +112,7 @@ impl Waiter {
             ledger: Arc::clone(ledger),
             opened,
             may_have_workflow,
+            is_caller: true,
             has_calls: !book.open.is_empty(),
             caller: origin.caller.name().to_owned(),
             give_up_at: Instant::now().checked_add(origin.timeout.0.saturating_add(OVERTIME)),
@@ -137,8 +140,8 @@ impl Waiter {
     }
 
     async fn see_through(&self) -> Result<Envelope> {
-        let opened = self.make_own_calls().await;
-        let (progress, envelope) = match self.ledger.settle(true).await {
+        let opened = self.make_own_calls().await?;
+        let (progress, envelope) = match self.ledger.settle(self.is_caller).await {
             Ok((book, envelope)) => (Some(book.progress(opened)), envelope),
             Err(_) => (None, None),
         };
@@ -165,30 +168,39 @@ impl Waiter {
     }
 
     /// Gives the tickets that are left for the dispatcher. That includes any that went wrong here.
-    async fn make_own_calls(&self) -> Vec<TicketId> {
+    async fn make_own_calls(&self) -> Result<Vec<TicketId>> {
         let mut opened = self.opened.clone();
         while let Ok(book) = self.ledger.current().await {
             let own = self.ledger.runtime.own_call(&book).filter(|ticket| opened.contains(ticket));
             let Some(ticket) = own else { break };
+            // A command that stopped waiting would exit, and so cut its write short.
+            let patience = if book.run().may_write() { Duration::MAX } else { STORE_PATIENCE };
             drop(book);
+            let ledger = Arc::clone(&self.ledger);
             let carried = tokio::select! {
-                carried = Carrier::new(&self.ledger, ticket).carry(false) => carried,
-                () = self.look_for_cancel() => unreachable!("it never returns"),
+                carried = tokio::spawn(async move { Carrier::new(&ledger, ticket).carry(false).await }) => carried,
+                problem = self.look_for_cancel(patience) => return Err(problem),
             };
-            let (Ok(news), Ok(book)) = (carried, self.ledger.current().await) else { break };
+            let (Ok(Ok(news)), Ok(book)) = (carried, self.ledger.current().await) else { break };
             opened = news.progress(&book).tickets.iter().map(|ticket| ticket.id).collect();
             if opened.contains(&ticket) {
                 break;
             }
         }
-        opened
+        Ok(opened)
     }
 
-    /// Reading the journal stops the call if the run has been cancelled on another node.
-    async fn look_for_cancel(&self) {
+    /// Reading the journal stops the call if the run has been cancelled on another node. Returns only once that has
+    /// failed for as long as `patience`.
+    async fn look_for_cancel(&self, patience: Duration) -> Problem {
+        let mut answered_at = Instant::now();
         loop {
             tokio::time::sleep(CANCEL_POLL).await;
-            drop(self.ledger.fresh().await);
+            match self.ledger.fresh().await {
+                Ok(_) => answered_at = Instant::now(),
+                Err(problem) if answered_at.elapsed() >= patience => return problem,
+                Err(_) => {}
+            }
         }
     }
 
@@ -233,7 +245,7 @@ impl Waiter {
                 if is_behind {
                     drop(ledger.fresh().await?);
                 }
-                ledger.settle(true).await
+                ledger.settle(self.is_caller).await
             };
             match looked.await {
                 Ok((book, envelope)) if book.standing() != Standing::Busy => {
