@@ -2,16 +2,18 @@
 
 use skillway::cluster::Queue;
 
-/// The workflows' queue. Two clusters can share a namespace, since each store has an id of its own.
+/// Workflows share the `io` pool's queue, because Temporal can then hand a call to the node that has just scheduled it,
+/// in the same answer. Two clusters can share a namespace, since each store has an id of its own.
 pub fn for_runs(cluster: &str) -> String {
-    format!("skillway-{cluster}")
+    format!("skillway-{cluster}-io")
 }
 
 pub fn for_calls(for_runs: &str, queue: &Queue) -> String {
+    let cluster = for_runs.trim_end_matches("-io");
     match queue {
-        Queue::Cpu => format!("{for_runs}-cpu"),
-        Queue::Io => format!("{for_runs}-io"),
-        Queue::Limited => format!("{for_runs}-limited"),
-        Queue::Node(name) => format!("{for_runs}-node-{name}"),
+        Queue::Cpu => format!("{cluster}-cpu"),
+        Queue::Io => for_runs.to_owned(),
+        Queue::Limited => format!("{cluster}-limited"),
+        Queue::Node(name) => format!("{cluster}-node-{name}"),
     }
 }

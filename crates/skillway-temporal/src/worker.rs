@@ -18,7 +18,7 @@ use crate::connection::{away, connect};
 use crate::queues;
 use crate::workflow::RunWorkflow;
 
-/// For work that no other node could take, or that only reads the journal. The node's own pools still bound its calls.
+/// For calls that no other node could take, or that first wait for a slot of their skill's. The node's own pools still bound its calls.
 const AMPLE_SLOTS: usize = 1000;
 const WORKFLOW_SLOTS: usize = 100;
 /// How long a workflow's next task waits for the node that has it in memory, which may be dead.
@@ -80,15 +80,11 @@ impl Node {
                 .map_err(|error| failed(&error))?;
 
         let (pools, name) = (self.runtime.config().pools, self.runtime.node_name().unwrap_or_default());
-        let mut runs = self.options(for_runs.clone(), AMPLE_SLOTS);
+        let mut runs = self.options(for_runs.clone(), pools.io());
         runs.register_workflow::<RunWorkflow>().map_err(|error| failed(&error))?;
-        let calls = [
-            (Queue::Cpu, pools.cpu()),
-            (Queue::Io, pools.io()),
-            (Queue::Limited, AMPLE_SLOTS),
-            (Queue::Node(name.to_owned()), AMPLE_SLOTS),
-        ]
-        .map(|(queue, slots)| self.options(queues::for_calls(&for_runs, &queue), slots));
+        let calls =
+            [(Queue::Cpu, pools.cpu()), (Queue::Limited, AMPLE_SLOTS), (Queue::Node(name.to_owned()), AMPLE_SLOTS)]
+                .map(|(queue, slots)| self.options(queues::for_calls(&for_runs, &queue), slots));
         let new = |options| temporalio_sdk::Worker::new(&core, client.clone(), options).map_err(|error| failed(&error));
         let mut workers = [runs].into_iter().chain(calls).map(new).collect::<Result<Vec<_>>>()?;
 
@@ -102,6 +98,9 @@ impl Node {
         }));
         let minding = async {
             halt.run_until_cancelled(self.wake_stalled_runs()).await;
+            if self.stop.is_cancelled() {
+                self.runtime.leave_cluster();
+            }
             handles.iter().for_each(|shut_down| shut_down());
         };
         tokio::join!(polling, minding).0.into_iter().collect()

@@ -1,5 +1,7 @@
 //! `serve`.
 
+use std::time::{Duration, Instant};
+
 use clap::Args;
 use serde_json::json;
 use skillway::{Code, Options, Problem, Result, Runtime};
@@ -7,6 +9,9 @@ use skillway::{Code, Options, Problem, Result, Runtime};
 use super::session::Session;
 use super::terminal;
 use crate::http::{Listener, NodeRole};
+
+/// Nodes are often started together with their database.
+const STORE_PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(Args)]
 pub struct Serve {
@@ -32,6 +37,7 @@ impl Serve {
         let listener = Listener::bind(&self.listen).await?;
         // A library or a database that cannot be opened should stop the start, not fail each request.
         let caller = session.caller();
+        wait_for_store(&runtime).await?;
         let (listing, keys) = tokio::try_join!(runtime.list(&caller), runtime.keys())?;
         listing
             .problems
@@ -52,4 +58,18 @@ impl Serve {
         listener.serve(runtime, self.role).await;
         Ok(0)
     }
+}
+
+async fn wait_for_store(runtime: &Runtime) -> Result<()> {
+    let (began, mut has_warned) = (Instant::now(), false);
+    while let Err(problem) = runtime.keys().await {
+        if !runtime.shares_store() || !problem.is(Code::Unavailable) || began.elapsed() > STORE_PATIENCE {
+            return Err(problem);
+        }
+        if !std::mem::replace(&mut has_warned, true) {
+            terminal::warn(problem.context("waiting for the store"));
+        }
+        tokio::time::sleep(Duration::from_millis(500)).await;
+    }
+    Ok(())
 }

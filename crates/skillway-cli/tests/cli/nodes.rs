@@ -234,8 +234,6 @@ fn routing_goes_on_while_the_store_is_away_and_catches_up_afterwards() {
     let routed = user.run(&["--json", "route", "zorblax the quuxinator"]);
     assert_eq!(routed.json()["candidates"][0]["name"], "tell");
     assert!(routed.stderr.contains("may be out of date"), "{}", routed.stderr);
-    let unstarted = machine(&relay.url, "").run(&["serve", "--listen", "127.0.0.1:0"]);
-    assert!(unstarted.status != 0 && unstarted.stdout.is_empty(), "{}", unstarted.stdout);
 
     team.publish("tell", "2.0.0", "echo two", "", &[]);
     assert_eq!(warnings(), 1);

@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
-use std::sync::Mutex;
+use std::sync::{Mutex, PoisonError};
 
 use crate::harness::User;
 use crate::services::{output_of, sql};
@@ -80,7 +80,7 @@ impl Backend {
     }
 
     pub fn crash(&self) {
-        self.worker.lock().unwrap().take();
+        self.worker.lock().unwrap_or_else(PoisonError::into_inner).take();
     }
 
     pub fn holds(&self, text: &str) -> bool {

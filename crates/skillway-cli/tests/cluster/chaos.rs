@@ -136,7 +136,12 @@ fn while_a_service_is_away_nothing_runs_unrecorded_and_callers_may_retry() {
         assert_eq!((refused.outcome(), &refused.body["error"]["retryable"]), ((503, "unavailable"), &json!(true)));
     }
     assert_eq!((server.anonymous().get("/healthz").status, bank.count("")), (200, 4));
-    services.script("up", &["postgres"]);
+    std::thread::scope(|threads| {
+        let latecomer = threads.spawn(|| node(&user, "late", &["--role", "api"]));
+        wait_until("a new node waits", || user.read("serve.log").contains("waiting for the store"));
+        services.script("up", &["postgres"]);
+        latecomer.join().unwrap();
+    });
     wait_until("the node is ready", || ready(&server) == 200);
 
     services.script("down", &["temporal"]);

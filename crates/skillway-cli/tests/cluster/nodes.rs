@@ -141,6 +141,26 @@ fn a_node_that_is_told_to_stop_finishes_its_calls_first() {
     assert_eq!((outcome(&client.get(&accepted.run_path()).body), bank.count("")), ("success", 1));
 }
 
+#[test]
+fn a_node_that_is_told_to_stop_gives_back_the_calls_that_wait_for_a_slot() {
+    let (user, bank) = team(&format!("{UNCONFIRMED}overrides.pay.max_concurrency = 1\n"));
+    let api = node(&user, "api", &["--role", "api"]);
+    let (client, mut worker) = (api.new_client(&user, &["caller"]), node(&user, "worker", &["--role", "worker"]));
+    start_paying(&client, &bank);
+    let queued = client.post("/v1/skills/pay/run", json!({"input": {"to": "y"}, "wait": false}));
+    let mut describe = Command::new("temporal");
+    describe.args(["workflow", "describe", "--output", "json", "--address", &user.backend.temporal, "--workflow-id"]);
+    describe.arg(format!("skillway-{}", trace_id(&queued.body)));
+    let mut shows = |text: &str| String::from_utf8_lossy(&describe.output().unwrap().stdout).contains(text);
+    wait_until("the worker has the second call", || shows("ACTIVITY_STATE_STARTED"));
+    worker.terminate();
+    wait_until("it has given that back", || shows("lastFailure"));
+    bank.hold(false);
+    assert_eq!((worker.process.wait().unwrap().success(), bank.count("")), (true, 1));
+    let _other = node(&user, "other", &["--role", "worker"]);
+    assert_eq!((outcome(&client.wait_for(&queued).body), bank.count("")), ("success", 2));
+}
+
 /// Every string in a history, with its payloads decoded.
 fn texts(value: &Value) -> String {
     match value {

@@ -39,7 +39,7 @@ on_both! {
 
     async fn nothing_is_appended_to_a_journal_that_has_been_erased(place) {
         let (store, run) = (place.open().await, Sample::new(1, "tell", "ann"));
-        run.write(&store).await;
+        store.append(run.append()).await.unwrap();
         store.erase_runs(&[run.id().to_owned()]).await.unwrap();
         let late = skillway_store::Append { written: run.entries.len(), ..run.append() };
         assert!(store.append(late).await.unwrap_err().is(Code::NotFound));

@@ -118,6 +118,7 @@ impl Sample {
     pub fn new(second: i64, skill: &str, caller: &str) -> Self {
         let request = format!("request {second}");
         let origin = Origin {
+            node: None,
             caller: Caller::named(caller),
             request: Some(request.clone()),
             yes: false,

@@ -43,11 +43,13 @@ impl<'a> Overlap<'a> {
         let contested: Vec<bool> = skills.par_iter().map(is_contested).collect();
         let (mut findings, mut pairs) = (Vec::new(), HashSet::new());
         for (skill, is_contested) in skills.iter().zip(contested) {
- let rival = if is_contested { self.rival(skill)? } else { None };
+            let rival = if is_contested { self.rival(skill)? } else { None };
             let mut review = Review::of(skill);
             self.names(&mut review);
             self.references(&mut review);
-            if let Some(rival) = rival.filter(|rival| pairs.insert(BTreeSet::from([skill.id.clone(), rival.id.clone()]))) {
+            if let Some(rival) =
+                rival.filter(|rival| pairs.insert(BTreeSet::from([skill.id.clone(), rival.id.clone()])))
+            {
                 let (name, other) = (&skill.name, rival.name);
                 let message = format!("the router cannot tell `{name}` from `{other}`, even by its own description");
                 review.report(Rule::LookAlike, &["description"], message);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use skillway_engine::{Call, Entry, Event, Failure, Outcome};
-use skillway_skill::{Code, Result};
+use skillway_skill::{Code, Problem, Result};
 use tokio::sync::mpsc;
 
 use super::book::Book;
@@ -154,10 +154,14 @@ impl<'a> Carrier<'a> {
         mut notes: mpsc::UnboundedReceiver<Note>,
         call: Call,
     ) -> Result<Vec<Event>> {
+        let is_leaving = &self.ledger.runtime.cluster()?.is_leaving;
         let mut work = std::pin::pin!(Arc::new(context).carry_out(call));
         loop {
             tokio::select! {
                 events = &mut work => return Ok(events),
+                () = is_leaving.cancelled(), if self.started_at.is_none() => {
+                    return Err(Problem::new(Code::Unavailable, "this node is stopping"));
+                }
                 Some(note) = notes.recv() => {
                     if self.write(&note).await? {
                         note.written.send(()).unwrap_or_default();

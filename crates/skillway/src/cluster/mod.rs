@@ -21,6 +21,7 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use jiff::Timestamp;
 use skillway_engine::Run;
 use skillway_skill::{Code, Problem, Result};
+use tokio_util::sync::CancellationToken;
 
 use self::ledger::Ledger;
 pub use self::messages::{Delivery, Progress, Queue, Signal, Standing, Ticket, TicketId};
@@ -54,6 +55,7 @@ pub(crate) struct Cluster {
     dispatcher: Box<dyn Dispatcher>,
     ledgers: Mutex<HashMap<String, Weak<Ledger>>>,
     watch: watch::Watch,
+    is_leaving: CancellationToken,
 }
 
 impl Cluster {
@@ -72,6 +74,7 @@ impl Cluster {
             dispatcher: connect(settings),
             ledgers: Mutex::default(),
             watch: watch::Watch::default(),
+            is_leaving: CancellationToken::new(),
         }))
     }
 }
@@ -110,11 +113,17 @@ impl Runtime {
         self.cluster()?.dispatcher.check().await
     }
 
+    /// From now on, [`Runtime::carry`] gives back the tickets whose calls have not started, for other nodes to take.
+    pub fn leave_cluster(&self) {
+        self.0.cluster.iter().for_each(|cluster| cluster.is_leaving.cancel());
+    }
+
     /// Wakes the runs that have been silent since `before`. A node may die between recording a run and signalling it.
     pub async fn wake_stalled_runs(&self, before: Timestamp) -> Result<()> {
         for id in self.store().await?.take_stalled_runs(before, Timestamp::now(), STALLED_AT_ONCE).await? {
-            let recorded = self.recorded(&Default::default(), &id).await;
-            if !recorded.is_ok_and(|(run, _)| crate::functions::calls_functions(&run, &[])) {
+            // A plan with a failed part may still wait for a person, and then has nothing to be woken for.
+            let standing = self.look_at(&id).await.map(|progress| progress.standing);
+            if !matches!(standing, Ok(Standing::Waiting | Standing::Ended)) {
                 self.signal(&id, Signal::Check).await?;
             }
         }

@@ -29,8 +29,7 @@ impl Runtime {
         let ledger = self.ledger(recorder.run.id())?;
         let mut book = Book::new(recorder, ledger.stop.clone());
         let opened: Vec<TicketId> = events.into_iter().flat_map(|event| book.record(event)).collect();
-        let is_signalled = !book.open.is_empty() && self.own_call(&book).is_none();
-        if is_signalled {
+        if !book.open.is_empty() && !(book.run().is_single_call() && self.own_call(&book).is_some()) {
             self.cluster()?.dispatcher.connect().await?;
         }
         put_on_record(&mut book.recorder).await?;
@@ -63,14 +62,16 @@ impl Runtime {
         Ok(Waiter { is_caller: !events.is_empty(), ..waiter }.spawn())
     }
 
-    /// The call that this process makes itself: a run's only one, if it reads or no other node could make it.
+    /// The call that this process makes itself: a run's only one, if it reads or no other node could make it; or the
+    /// admission of a composite, which has no effect.
     fn own_call(&self, book: &Book) -> Option<TicketId> {
         let (ticket, open) = book.open.first_key_value().filter(|_| book.open.len() == 1)?;
         let is_here = match book.node_needed(&open.call) {
             Some(node) => Some(node) == self.node_name(),
             None => !open.call.skill.writes() && open.call.script.is_none(),
         };
-        (is_here && !self.0.options.answers_only && book.run().is_single_call()).then_some(*ticket)
+        let is_simple = open.call.skill.is_composite() || book.run().is_single_call();
+        (is_here && is_simple && !self.0.options.answers_only).then_some(*ticket)
     }
 }
 
@@ -84,8 +85,7 @@ async fn put_on_record(recorder: &mut Recorder) -> Result<()> {
     loop {
         match recorder.flush(Durability::Written).await {
             Err(problem) if problem.is(Code::Conflict) => {
-                recorder.count_as_stored();
-                return Ok(());
+                return recorder.confirm_stored().await.map_err(|problem| problem.context(MAY_GO_ON).retryable(false));
             }
             Err(_) if began.elapsed() < STORE_PATIENCE => tokio::time::sleep(STORE_RETRY).await,
             flushed => return flushed.map_err(|problem| problem.context(MAY_GO_ON).retryable(false)),

@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use skillway_engine::{Command, Entry, Envelope, Event, Run, Status};
-use skillway_skill::Result;
+use skillway_skill::{Code, Problem, Result};
 use skillway_store::{Append, Durability, Erasure, RunSummary, Store};
 use tokio_util::sync::CancellationToken;
 
@@ -101,9 +101,14 @@ impl Recorder {
         self.append(entries, summary, None, durability.unwrap_or(Durability::Written)).await
     }
 
-    /// For when a flush that seemed to fail turns out to have worked.
-    pub fn count_as_stored(&mut self) {
+    /// For a flush that met a conflict after one that seemed to fail. Succeeds if that first one had worked.
+    pub async fn confirm_stored(&mut self) -> Result<()> {
+        let stored = self.store.journal_from(self.run.id(), self.written).await?;
+        if stored.first().map(|entry| entry.at) != self.unwritten.first().map(|entry| entry.at) {
+            return Err(Problem::new(Code::Conflict, format!("another process has begun run {}", self.run.id())));
+        }
         self.written += std::mem::take(&mut self.unwritten).len();
+        Ok(())
     }
 
     /// Stores what has been recorded, while the run goes on.
