@@ -14,7 +14,7 @@ defaults:
 
 env:
   RUSTUP_TOOLCHAIN: "1.95"
-  MATURIN: maturin>=1.9,<2
+  MATURIN: maturin>=1.9.4,<2
 
 jobs:
   source:
