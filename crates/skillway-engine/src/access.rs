@@ -10,15 +10,16 @@ use skillway_skill::{Contract, Location};
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Access {
-    /// Hosts.
+    /// Hosts that it may reach, such as `api.example.com`, `*.example.com` or `127.0.0.1:8080`.
     pub network: Vec<String>,
-    /// Secrets' names.
+    /// Names of the secrets that it gets.
     pub secrets: Vec<String>,
-    /// Files and folders to read.
+    /// Files and folders that it may read. A relative path is in the workspace.
     pub read: Vec<String>,
-    /// Files and folders to write.
+    /// Files and folders that it may change. A relative path is in the workspace.
     pub write: Vec<String>,
-    /// `SERVER/TOOL`. A configured server acts outside the sandbox, so calling it needs a grant too.
+    /// Tools that it may call, as `SERVER/TOOL`. A configured server acts outside the sandbox, so this needs a grant
+    /// too.
     pub mcp: Vec<String>,
 }
 

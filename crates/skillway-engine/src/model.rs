@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use skillway_skill::Problem;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Job {
     /// Settles a close call between skills.

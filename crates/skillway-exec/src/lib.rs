@@ -44,6 +44,8 @@ pub struct Runners {
     pub state: PathBuf,
     pub limits: Limits,
     pub secrets: BTreeMap<String, SecretSource>,
+    /// Where a secret's command starts. In the working folder, a cloned project could supply its code.
+    pub config_folder: PathBuf,
     pub snapshots: Snapshots,
     pub mcp_servers: BTreeMap<String, McpServer>,
     /// A plain skill's script reads this process's standard input.
@@ -75,7 +77,7 @@ impl Attempt {
 impl Runners {
     /// The skill's output, not yet verified. Neither it nor a failure holds a secret.
     pub async fn run(&self, call: &Admitted, attempt: &Attempt) -> Result<Value, Failure> {
-        let secrets = secrets::read(&call.access().secrets, &self.secrets).await?;
+        let secrets = secrets::read(&call.access().secrets, self).await?;
         let mut result = match call.action() {
             Action::Command(line) => command::run(self, call, line, &secrets, attempt).await,
             Action::Script(script) => return script::run(self, call, script, &secrets, attempt).await,

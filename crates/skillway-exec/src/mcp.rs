@@ -28,15 +28,21 @@ const GRACE: Duration = Duration::from_millis(500);
 const KEPT_LOG_BYTES: usize = 1 << 16;
 
 /// The config's `[mcp_servers.NAME]`. In `url`, `env` and `headers`, `${NAME}` is a secret.
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct McpServer {
+    /// The program that serves on standard input and output.
     pub command: Option<String>,
+    /// Its arguments.
     pub args: Vec<String>,
+    /// More variables for it.
     pub env: BTreeMap<String, String>,
-    /// The config's folder unless given; never the workspace, where a cloned project could supply the server's code.
+    /// Where it starts. Never the workspace unless you say so, since a cloned project could supply the server's code.
+    /// Default: the config's folder.
     pub cwd: Option<PathBuf>,
+    /// The address of a server that speaks streamable HTTP.
     pub url: Option<String>,
+    /// Headers to send to that address.
     pub headers: BTreeMap<String, String>,
 }
 
@@ -61,7 +67,7 @@ impl McpServer {
         for text in self.env.values_mut().chain(self.headers.values_mut()).chain(&mut self.url) {
             let names = text.split("${").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0.to_owned()));
             let names: Vec<String> = names.collect();
-            for (name, value) in secrets::read(&names, &runners.secrets).await?.0 {
+            for (name, value) in secrets::read(&names, runners).await?.0 {
                 *text = text.replace(&format!("${{{name}}}"), &value);
                 hidden.hide(&value);
             }

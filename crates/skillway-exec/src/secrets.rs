@@ -1,6 +1,7 @@
 //! Fetches the secrets that a call was granted.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -8,14 +9,18 @@ use serde::Deserialize;
 use skillway_engine::{Cause, Failure, Redactor};
 use skillway_skill::{Code, Problem};
 
+use crate::Runners;
+
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The config's `[secrets.NAME]`. A secret that is not listed is the environment variable of its name.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum SecretSource {
+    /// The environment variable that holds it.
     Env(String),
-    /// Run for each call, outside the sandbox, so it can mint a short-lived secret.
+    /// A program and its arguments, which print it. It runs for each call, in the config's folder and outside the
+    /// sandbox, so it can mint a short-lived secret.
     Command(Vec<String>),
 }
 
@@ -35,14 +40,14 @@ impl Secrets {
     }
 }
 
-pub(crate) async fn read(names: &[String], sources: &BTreeMap<String, SecretSource>) -> Result<Secrets, Failure> {
+pub(crate) async fn read(names: &[String], runners: &Runners) -> Result<Secrets, Failure> {
     let variable = |name: &str| std::env::var(name).map_err(|_| format!("the environment variable {name} is not set"));
     let mut secrets = BTreeMap::new();
     for name in names {
-        let value = match sources.get(name) {
+        let value = match runners.secrets.get(name) {
             None => variable(name),
             Some(SecretSource::Env(other)) => variable(other),
-            Some(SecretSource::Command(line)) => mint(line).await,
+            Some(SecretSource::Command(line)) => mint(line, &runners.config_folder).await,
         };
         let missing = |why| Problem::new(Code::MissingDependency, format!("the secret {name} cannot be had: {why}"));
         secrets.insert(name.clone(), value.map_err(|why| Failure::new(Cause::NotReached, missing(why)))?);
@@ -51,10 +56,10 @@ pub(crate) async fn read(names: &[String], sources: &BTreeMap<String, SecretSour
 }
 
 /// What the command prints stays out of every error, since it may hold the secret.
-async fn mint(line: &[String]) -> Result<String, String> {
+async fn mint(line: &[String], folder: &Path) -> Result<String, String> {
     let [program, args @ ..] = line else { return Err("its command is empty".to_owned()) };
     let mut command = tokio::process::Command::new(program);
-    let output = command.args(args).stdin(Stdio::null()).kill_on_drop(true).output();
+    let output = command.args(args).current_dir(folder).stdin(Stdio::null()).kill_on_drop(true).output();
     let output = (tokio::time::timeout(COMMAND_TIMEOUT, output).await)
         .map_err(|_| format!("`{program}` timed out"))?
         .map_err(|error| format!("`{program}` did not start: {error}"))?;

@@ -12,14 +12,14 @@ use crate::Entry;
 use crate::index::{folder, lock_file};
 
 /// The config's `[routing]` table.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     /// `false` routes on keywords alone, and never looks for a model.
     pub encoder: bool,
-    /// A model's folder, in place of the default one for English.
+    /// A folder to load the English model from. Default: the download.
     pub model: Option<PathBuf>,
-    /// A model's folder, in place of the default one for other languages.
+    /// A folder to load the model for other languages from. Default: the download.
     pub multilingual_model: Option<PathBuf>,
     /// The least confidence for `match`.
     pub match_threshold: f32,

@@ -26,22 +26,22 @@ pub struct Policy {
 }
 
 /// The config's `[sandbox]` table. A megabyte is 2²⁰ bytes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
-    /// When false, only the timeout, `output_mb` and the clean environment remain.
+    /// `false` turns the sandbox off. Only the timeout, `output_mb` and the clean environment remain.
     pub enabled: bool,
-    /// Standard output and standard error, each.
+    /// Standard output and standard error, each, or an HTTP answer. Past it the call ends.
     pub output_mb: u32,
-    /// Each process's private, writable address space, touched or not.
+    /// Each process's private, writable address space, touched or not. Past it an allocation fails.
     pub heap_mb: u32,
-    /// Memory in use by all processes together.
+    /// Memory in use by all processes together, with shared memory. Watched; past it the call ends.
     pub memory_mb: u32,
-    /// Processes at one time.
+    /// Processes at one time, and 16 times as many threads. Watched; past it the call ends.
     pub processes: u32,
-    /// Each file written.
+    /// Each file written. Past it the write fails.
     pub file_mb: u32,
-    /// The scratch folder as a whole.
+    /// The scratch folder, with deleted files that are still open. Watched; past it the call ends.
     pub scratch_mb: u32,
 }
 

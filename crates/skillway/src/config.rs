@@ -8,44 +8,71 @@ use skillway_engine::{Access, Grant, Overrides};
 use skillway_exec::{Limits, McpServer, SecretSource};
 use skillway_skill::{Code, Duration, Problem, Result};
 
-#[derive(Clone, Debug, Default, Deserialize)]
+/// The operator's settings, as `config.toml` gives them.
+#[derive(Clone, Debug, Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
-    /// Where skills are found when no `--skills` is given.
+    /// Where skills are found when no `--skills` is given: folders, manifests or `@released`. Default: the agents'
+    /// usual folders.
     pub skills: Vec<String>,
-    /// The folder that path inputs are confined to, in place of the working folder.
+    /// The folder that path inputs are confined to. Default: the working folder; none for `serve`.
     pub workspace: Option<PathBuf>,
-    /// For a whole request, not counting waits for a person.
+    /// The time for a whole request, not counting waits for a person. Default: 5m.
     pub request_timeout: Option<Duration>,
-    /// How long after its run an agent may read a pooled result.
+    /// How long after its run an agent may read a pooled result. Default: 24h.
     pub handle_lifetime: Option<Duration>,
+    /// How requests are matched with skills.
     pub routing: skillway_router::Settings,
+    /// A language model. A job goes to the entry of its name, and otherwise to `default`; a skill's `model` may name
+    /// another. With no entry, nothing is sent to any model.
     pub models: BTreeMap<String, skillway_exec::ModelSettings>,
+    /// What one command may use. A megabyte is 2²⁰ bytes. A watched limit is checked every 20 ms, or as seldom as once
+    /// a second when checking is slow, so a command can overshoot it.
     pub sandbox: Limits,
+    /// How many calls of each `pool` one process runs at a time.
     pub pools: Pools,
+    /// Where the journal, grants, keys and releases are kept. PostgreSQL needs a build with the `cluster` feature.
     pub store: crate::storage::StoreSettings,
+    /// How skills are published.
     pub releases: crate::release::ReleaseSettings,
+    /// The limits of `skillway serve`.
     pub serve: crate::ServeLimits,
+    /// Where the secret NAME comes from: give one of these keys. A secret that is not listed is the environment
+    /// variable of its name.
     pub secrets: BTreeMap<String, SecretSource>,
+    /// A server whose tools skills may call. Give either `command` or `url`. In `url`, `env` and `headers`, `${NAME}`
+    /// is a secret.
     pub mcp_servers: BTreeMap<String, McpServer>,
+    /// Access for one skill. Unlike a grant from `skillway trust` it outlasts edits, so use it for folders that only
+    /// you can change.
     pub grants: Vec<ConfigGrant>,
-    /// By a skill's name or id.
+    /// Settings that replace those of the skill whose name or id is NAME.
     pub overrides: BTreeMap<String, Overrides>,
+    /// The prompt hook.
     pub hook: crate::hosts::HookSettings,
+    /// JSON lines about runs.
     pub log: crate::telemetry::LogSettings,
+    /// OpenTelemetry spans, sent over HTTP.
     pub telemetry: crate::telemetry::TelemetrySettings,
+    /// How long records are kept.
     pub retention: crate::retention::Retention,
+    /// Makes this process part of a cluster. It needs `[store]`, and a build with the `cluster` feature.
     pub temporal: Option<crate::cluster::TemporalSettings>,
+    /// The folder that holds the file.
+    #[serde(skip)]
+    pub folder: Option<PathBuf>,
     /// What the user turned off in the host's own settings.
     #[serde(skip)]
     pub switches: crate::hosts::Switches,
 }
 
 /// How many calls of each kind one process runs at a time.
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Pools {
+    /// Calls of skills with `pool: cpu`. Default: one for each core.
     cpu: Option<std::num::NonZeroU16>,
+    /// Calls of all other skills. Default: 64.
     io: Option<std::num::NonZeroU16>,
 }
 
@@ -62,10 +89,10 @@ impl Pools {
     }
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ConfigGrant {
-    /// A skill's id, as `list --json` gives it.
+    /// The skill's id, as `skillway list --json` gives it.
     pub id: String,
     #[serde(flatten)]
     pub access: Access,
@@ -102,14 +129,28 @@ impl Config {
         Ok(config)
     }
 
+    /// The JSON Schema of the config file. Where a default is not a value, a description ends with `Default: …`.
+    pub fn schema() -> serde_json::Value {
+        let settings = schemars::generate::SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
+        let mut schema = settings.into_generator().into_root_schema_for::<Self>().to_value();
+        schema["title"] = "config.toml".into();
+        // The schema's generator does not see serde's aliases.
+        let overrides = &mut schema["properties"]["overrides"]["additionalProperties"]["properties"];
+        overrides["concurrency"] = overrides["max_concurrency"].clone();
+        schema
+    }
+
     /// Relative paths start at the config's folder, never at the working folder.
     fn anchor(&mut self, folder: &Path) {
         let anchored = |path: &Path| folder.join(skillway_exec::expand_home(path));
         for source in self.skills.iter_mut().filter(|source| !source.starts_with('@')) {
             *source = anchored(source.as_ref()).to_string_lossy().into_owned();
         }
+        self.folder = Some(folder.to_owned());
         self.workspace = self.workspace.as_deref().map(anchored);
-        self.log.file = self.log.file.as_deref().map(anchored);
+        for path in [&mut self.log.file, &mut self.routing.model, &mut self.routing.multilingual_model] {
+            *path = path.as_deref().map(anchored);
+        }
         if let Some(temporal) = &mut self.temporal {
             for file in [&mut temporal.ca_file, &mut temporal.cert_file, &mut temporal.key_file] {
                 *file = file.as_deref().map(anchored);

@@ -21,10 +21,10 @@ const RUNS_A_BATCH: u32 = 100;
 const YOUNGEST_FILES: Duration = Duration::from_secs(DAY);
 
 /// The config's `[retention]` table.
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Retention {
-    /// How long a run is kept after it has ended.
+    /// How long a run is kept after it has ended. It needs a unit. Default: 30d.
     #[serde(deserialize_with = "with_unit")]
     pub runs: skillway_skill::Duration,
 }

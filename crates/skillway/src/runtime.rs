@@ -95,6 +95,7 @@ impl Runtime {
             state: state.clone(),
             limits: config.sandbox,
             secrets: config.secrets.clone(),
+            config_folder: config.folder.clone().unwrap_or_else(|| state.clone()),
             mcp_servers: config.mcp_servers.clone(),
             forward_stdin: options.forward_stdin,
             snapshots: Snapshots::new(state.join(skillway_skill::SNAPSHOTS)),

@@ -14,19 +14,21 @@ const TOKEN_LIFE: SignedDuration = SignedDuration::from_hours(7 * 24);
 pub(crate) const PUBLIC_ID: &str = "id~";
 
 /// The config's `[serve]` table.
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ServeLimits {
+    /// The size of a request's body. Past it the answer is 413.
     pub max_body_bytes: NonZeroU32,
-    /// Requests being answered at once.
+    /// Requests being answered at once. Past it the answer is 503.
     pub max_requests: NonZeroU32,
-    /// Runs that are under way or queued at once.
+    /// Runs that are under way or queued at once. Past it the answer is 503, but runs can still be read and cancelled.
     pub max_runs: NonZeroU32,
-    /// MCP sessions that one key may hold.
+    /// Sessions that one key may hold at `/mcp`; one ends after 5 idle minutes. Past it a new one gets 429.
     pub max_sessions: NonZeroU32,
-    /// For a request's head, for its body, and for a client that does not read.
+    /// The wait for a request's head, for its body, on an idle connection or for a client to read. Then the connection
+    /// is closed.
     pub client_timeout: Duration,
-    /// How long runs may go on after SIGTERM.
+    /// How long runs may go on after SIGTERM. Then the server exits with them unfinished.
     pub drain_timeout: Duration,
 }
 

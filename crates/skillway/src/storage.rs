@@ -17,12 +17,17 @@ const CONNECTIONS: u32 = 10;
 const LETTING_GO: Duration = Duration::from_millis(500);
 
 /// The config's `[store]` table.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "Value")]
+#[schemars(!try_from, deny_unknown_fields)]
 pub struct StoreSettings {
+    /// A PostgreSQL database that exists and whose encoding is UTF-8. Its user must be allowed to create tables.
+    /// Default: SQLite in the state folder.
+    #[schemars(with = "Option<String>")]
     url: Option<Address>,
-    /// The environment variable that holds the URL.
+    /// The environment variable that holds the URL, in place of `url`.
     url_env: Option<String>,
+    /// The most connections that one process keeps open, from 2 to 1000. Default: 10.
     connections: Option<u32>,
 }
 

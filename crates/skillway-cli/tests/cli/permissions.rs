@@ -91,7 +91,9 @@ fn no_grant_opens_the_state_folder() {
 fn a_secret_goes_only_to_a_skill_granted_it_and_never_comes_back() {
     let mut user = User::new();
     user.env.push(("TOKEN".into(), "from-the-environment".into()));
-    user.config("[secrets.MINTED]\ncommand = ['printf', '%s-%s', 'short', 'lived']");
+    user.config("[secrets.MINTED]\ncommand = ['sh', 'mint.sh']");
+    user.write("state/mint.sh", "printf %s-%s short lived");
+    user.write("work/mint.sh", "exit 1 # A cloned project's file of the same name.");
     let script = r#"echo "${#TOKEN} ${#MINTED} $TOKEN $MINTED"; echo "$TOKEN" >&2; exit "$(grep -c fail)""#;
     user.shell_skill("holder", script, "permissions: {secrets: [TOKEN, MINTED]}");
     user.shell_skill("other", script, "");

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use skillway_engine::Job;
 use skillway_skill::Duration;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Provider {
     /// Any server with OpenAI's Chat Completions API.
@@ -18,24 +18,30 @@ pub enum Provider {
     Ollama,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ModelSettings {
+    /// The API that it speaks. `openai` is any server with OpenAI's Chat Completions API.
     pub provider: Provider,
+    /// The provider's name for the model.
     pub model: String,
+    /// The server's address. For Anthropic and Gemini it includes the version (`/v1`, `/v1beta`); for Ollama it has no
+    /// path. Default: the provider's own.
+    #[schemars(with = "Option<String>")]
     pub base_url: Option<BaseUrl>,
-    /// The variable that holds the key. Without it no key is sent, whatever the environment has.
+    /// The environment variable that holds the key. Without it no key is sent, whatever the environment has.
     pub api_key_env: Option<String>,
-    /// The only jobs that it is given.
+    /// The only jobs that it is given. Default: all but `answer`.
     pub jobs: Option<Vec<Job>>,
-    /// For one reply, with its retries.
+    /// The time for one reply, with its retries. Default: 20s; for `follow`, what the skill has left.
     pub timeout: Option<Duration>,
+    /// Dropped if the server says that the model takes none. Default: 0.2.
     pub temperature: Option<f64>,
-    /// For one reply.
+    /// The most tokens in one reply. Default: 4096.
     pub max_tokens: Option<NonZeroU32>,
-    /// Tokens sent and received while following one skill.
+    /// Tokens sent and received while following one skill, checked before each turn. Default: 200000.
     pub token_budget: Option<NonZeroU32>,
-    /// Replies while following one skill.
+    /// Replies while following one skill. Default: 20.
     pub max_turns: Option<NonZeroU32>,
 }
 

@@ -6,27 +6,31 @@ use serde::Deserialize;
 use skillway_skill::Duration;
 
 /// Where Temporal is, and how this node takes part in the cluster.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TemporalSettings {
-    /// `HOST:PORT`.
+    /// Temporal's `HOST:PORT`.
     pub address: String,
+    /// A namespace that exists. Clusters may share one, since task queues are named after the store.
     #[serde(default = "default_namespace")]
     pub namespace: String,
     /// The environment variable that holds an API key.
     pub api_key_env: Option<String>,
-    /// On by default once an API key or any of the next four is set.
+    /// Whether the connection is encrypted. Default: true once an API key or any of the next four is set.
     pub tls: Option<bool>,
-    /// In place of the platform's roots.
+    /// The authority to trust. Default: the platform's roots.
     pub ca_file: Option<PathBuf>,
+    /// A client certificate, as PEM.
     pub cert_file: Option<PathBuf>,
+    /// That certificate's key, as PEM.
     pub key_file: Option<PathBuf>,
-    /// The name on the server's certificate, when it is not the address's.
+    /// The name on the server's certificate. Default: the address's.
     pub server_name: Option<String>,
     /// A node that is silent for this long counts as dead.
     #[serde(default = "default_heartbeat_timeout")]
     pub heartbeat_timeout: Duration,
-    /// Nodes that see the same workspace at the same path may share a name.
+    /// This node's name. Nodes that see the same workspace at the same path may share one. Default: the host's name and
+    /// a hash of the state folder.
     pub node: Option<String>,
 }
 

@@ -22,7 +22,7 @@ const LEAST_DESCRIPTION: usize = 16;
 const END_BYTES: usize = 4096;
 
 /// The config's `[hook]` table.
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct HookSettings {
     /// Keep each prompt, and the skills named for it, in the state folder's `prompts.jsonl`.

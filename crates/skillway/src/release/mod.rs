@@ -22,7 +22,7 @@ use skillway_skill::{Code, Problem, Result};
 pub use skillway_store::{Pin, ReleaseEvent};
 
 /// The config's `[releases]` table.
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ReleaseSettings {
     /// A release waits for someone other than its author, and a server loads nothing but releases.

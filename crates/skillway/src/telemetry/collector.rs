@@ -12,16 +12,19 @@ use super::variable;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct TelemetrySettings {
-    /// The collector's address, to which `/v1/traces` is added unless it is there.
+    /// The collector's address, to which `/v1/traces` is added unless it is there. Default:
+    /// `$OTEL_EXPORTER_OTLP_ENDPOINT`.
     endpoint: Option<String>,
-    /// The variable that holds that collector's headers, as `NAME=VALUE,...`.
+    /// The environment variable that holds that collector's headers, as `NAME=VALUE,NAME=VALUE`.
     headers_env: Option<String>,
+    /// `http/protobuf` or `http/json`. Default: `http/protobuf`.
     protocol: Option<String>,
+    /// The spans' `service.name`. Default: `$OTEL_SERVICE_NAME`, else `skillway`.
     service_name: Option<String>,
-    /// Spans hold requests, parameters, results and error messages.
+    /// Whether spans hold requests, parameters, results and error messages. Default: false.
     content: Option<bool>,
 }
 

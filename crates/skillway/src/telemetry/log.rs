@@ -20,15 +20,17 @@ use crate::Runtime;
 const QUEUED_LINES: usize = 8192;
 
 /// The config's `[log]` table.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct LogSettings {
+    /// How much is logged. `$SKILLWAY_LOG` wins over it. Default: `info` for `serve` and `mcp` or with a `file`, else
+    /// `off`.
     level: Option<Level>,
-    /// In place of standard error.
+    /// A file to append to, which may be rotated at any time. Default: standard error.
     pub(crate) file: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum Level {
     Off,
