@@ -134,8 +134,9 @@ def test_the_command_runs_skills_and_sets_itself_up(command, script, examples, t
     )
 
 
-def test_the_manuals_examples_run(root, python, examples, tmp_path):
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_the_manuals_examples_run(page, root, python, examples, tmp_path):
     (tmp_path / "work/examples").symlink_to(examples.parent)
     (tmp_path / "state/config.toml").write_text("")
-    program = "\n".join(re.findall(r"```python\n(.*?)```", (root / "docs/python.md").read_text(), re.DOTALL))
+    program = "\n".join(re.findall(r"```python\n(.*?)```", (root / page).read_text(), re.DOTALL))
     assert python(program) == re.findall(r"print\(.*  # (.*)", program) != []

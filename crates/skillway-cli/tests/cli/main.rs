@@ -19,6 +19,7 @@ mod http;
 mod install;
 mod journal;
 mod library;
+mod manual;
 mod mcp;
 mod models;
 #[cfg(feature = "cluster")]

@@ -49,12 +49,6 @@ fn the_binary_holds_the_whole_example_library() {
 }
 
 #[test]
-fn the_published_schema_is_current() {
-    let published = std::fs::read_to_string(repository().join("schemas/skillway.schema.json")).unwrap();
-    assert!(published == User::new().run(&["schema"]).stdout, "run: skillway schema > schemas/skillway.schema.json");
-}
-
-#[test]
 fn the_schema_accepts_every_example() {
     let (user, schema) = (User::with_examples(), Schema::new(sidecar_schema()));
     let listing = user.json(&["list"]);

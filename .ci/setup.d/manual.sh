@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+# The manual's examples call these.
+apt_install curl jq
