@@ -56,6 +56,8 @@ pub struct Hub {
     pub assets: PathBuf,
     pub endpoint: String,
     pub offline: bool,
+    /// How long the server may stay silent.
+    pub patience: Duration,
 }
 
 impl Hub {
@@ -72,6 +74,7 @@ impl Hub {
             assets: path("HF_ASSETS_CACHE").unwrap_or_else(|| home.join("assets")),
             endpoint: text("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into()),
             offline: text("HF_HUB_OFFLINE").is_some_and(is_true),
+            patience: Duration::from_secs(20),
         }
     }
 
@@ -95,9 +98,22 @@ impl Hub {
         // The blocking client refuses to run on a thread of an async runtime, which the caller's may be.
         let result = std::thread::scope(|scope| scope.spawn(|| self.download(model, progress)).join());
         result.unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map_err(|error| {
-            let cause = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source()).last();
-            Error(format!("cannot download {} from {}: {}", model.repository, self.endpoint, cause.unwrap_or(&error)))
+            Error(format!("cannot download {} from {}: {}", model.repository, self.endpoint, root_cause(&error)))
         })
+    }
+
+    /// Reads the model's files through. One whose SHA-256 is wrong is removed, so that [`Self::fetch`] gets it again.
+    pub fn verify(&self, model: &Pinned) -> Result<(), Error> {
+        for file in model.files {
+            let path = self.snapshot(model).join(file.name);
+            let failed = |error: io::Error| Error(format!("{}: {error}", file.name));
+            if !File::open(&path).and_then(|found| file.is_right(&found)).map_err(failed)? {
+                let advice =
+                    if fs::remove_file(&path).is_ok() { "" } else { "; remove it to have it downloaded again" };
+                return Err(Error(format!("{} is damaged{advice}", file.name)));
+            }
+        }
+        Ok(())
     }
 
     fn repository(&self, model: &Pinned) -> PathBuf {
@@ -112,13 +128,27 @@ impl Hub {
         let (folder, blobs) = (self.snapshot(model), self.repository(model).join("blobs"));
         fs::create_dir_all(&folder)?;
         fs::create_dir_all(&blobs)?;
-        let lock = File::create(blobs.join("skillway.lock"))?;
-        lock.lock()?;
+        // The lock file holds why the last download failed. Those who waited for it share that, or their waits would add up.
+        let mut lock = File::options().create(true).read(true).append(true).open(blobs.join("skillway.lock"))?;
+        if lock.try_lock().is_err() {
+            lock.lock()?;
+            let failure = io::read_to_string(&lock)?;
+            if !failure.is_empty() {
+                return Err(io::Error::other(failure));
+            }
+        }
+        lock.set_len(0)?;
+        let downloaded = self.download_files(model, &blobs, progress);
+        downloaded.inspect_err(|error| _ = lock.write_all(root_cause(error).as_bytes())).map(|()| folder)
+    }
+
+    fn download_files(&self, model: &Pinned, blobs: &Path, progress: &dyn Fn(u64, u64)) -> io::Result<()> {
+        let folder = self.snapshot(model);
         // An error only means that the program has chosen its provider already.
         #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds without cmake")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         // The blocking client applies this timeout to each read, not to the whole download.
-        let client = Client::builder().connect_timeout(Duration::from_secs(10)).timeout(Duration::from_secs(60));
+        let client = Client::builder().connect_timeout(Duration::from_secs(10)).timeout(self.patience);
         let client =
             client.user_agent(concat!("skillway/", env!("CARGO_PKG_VERSION"))).build().map_err(io::Error::other)?;
         let (mut done, total) = (0, model.files.iter().map(|file| file.size).sum());
@@ -127,16 +157,39 @@ impl Hub {
                 let base = self.endpoint.trim_end_matches('/');
                 let url = format!("{base}/{}/resolve/{}/{}", model.repository, model.revision, file.name);
                 let partial = blobs.join(format!("{}.skillway.incomplete", file.sha256));
-                file.download(&client, &url, &partial, &|bytes| progress(done + bytes, total))?;
+                let length = || fs::metadata(&partial).map_or(0, |partial| partial.len());
+                let mut had = length();
+                while let Err(error) = file.download(&client, &url, &partial, &|bytes| progress(done + bytes, total)) {
+                    // A connection that breaks is worth another for as long as each one gets further.
+                    if length() <= had {
+                        return Err(error);
+                    }
+                    had = length();
+                }
                 fs::rename(partial, folder.join(file.name))?;
             }
             done += file.size;
         }
-        Ok(folder)
+        Ok(())
     }
 }
 
+fn root_cause(error: &io::Error) -> String {
+    let causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
+    causes.last().unwrap_or(error).to_string()
+}
+
 impl PinnedFile {
+    fn is_right(&self, mut file: &File) -> io::Result<bool> {
+        file.rewind()?;
+        let mut digest = ring::digest::Context::new(&ring::digest::SHA256);
+        each_chunk(file, |chunk| {
+            digest.update(chunk);
+            Ok(())
+        })?;
+        Ok(digest.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect::<String>() == self.sha256)
+    }
+
     fn is_in(&self, folder: &Path) -> bool {
         fs::metadata(folder.join(self.name)).is_ok_and(|metadata| metadata.len() == self.size)
     }
@@ -161,13 +214,10 @@ impl PinnedFile {
                 file.write_all(chunk)
             })?;
         }
-        file.rewind()?;
-        let mut digest = ring::digest::Context::new(&ring::digest::SHA256);
-        each_chunk(&file, |chunk| {
-            digest.update(chunk);
-            Ok(())
-        })?;
-        if digest.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect::<String>() == self.sha256 {
+        if done < self.size {
+            return Err(io::Error::other(format!("{} ended after {done} of {} bytes", self.name, self.size)));
+        }
+        if self.is_right(&file)? {
             return file.sync_data();
         }
         fs::remove_file(path)?;

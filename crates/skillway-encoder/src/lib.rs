@@ -61,11 +61,29 @@ impl Encoder {
     ///
     /// The first call quantises it into a file under `cache`; later ones only map that file.
     pub fn open(folder: &Path, cache: &Path) -> Result<Self, Error> {
-        Self::load(folder, cache)
-            .map_err(|cause| Error(format!("cannot use the model in {}: {cause}", folder.display())))
+        Self::open_checked(folder, cache, &|| Ok(()))
     }
 
-    fn load(folder: &Path, cache: &Path) -> Result<Self, String> {
+    /// As [`Self::open`], with a `check` of the files whenever they are new or have changed.
+    pub fn open_checked(folder: &Path, cache: &Path, check: &dyn Fn() -> Result<(), Error>) -> Result<Self, Error> {
+        let open = || {
+            if let Some(encoder) = Self::load(folder, cache, None)? {
+                return Ok(Some(encoder));
+            }
+            // Quantising takes several times the model's size in memory, so one process does it for all.
+            let _turn = File::open(cache).and_then(|folder| folder.lock().map(|()| folder));
+            Self::load(folder, cache, Some(check))
+        };
+        let opened = open().and_then(|encoder: Option<Self>| encoder.ok_or_else(|| "it is not quantised".to_owned()));
+        opened.map_err(|cause| Error(format!("cannot use the model in {}: {cause}", folder.display())))
+    }
+
+    /// Quantises the model only if given the `check` to make first.
+    fn load(
+        folder: &Path,
+        cache: &Path,
+        check: Option<&dyn Fn() -> Result<(), Error>>,
+    ) -> Result<Option<Self>, String> {
         let mut hasher = xxhash_rust::xxh3::Xxh3Default::new();
         FORMAT.hash(&mut hasher);
         for name in ["config.json", "tokenizer.json", "model.safetensors"] {
@@ -76,12 +94,16 @@ impl Encoder {
         let safetensors = File::open(folder.join("model.safetensors")).and_then(|file| pack::map(&file));
         let safetensors = safetensors.map_err(about("model.safetensors"))?;
         let path = cache.join(format!("{id:016x}.model"));
-        let pack = match Pack::open(&path) {
-            Some(pack) => pack,
-            None => convert(folder, &safetensors)?.finish(&path).map_err(|error| error.to_string())?.0,
+        let pack = match (Pack::open(&path), check) {
+            (Some(pack), _) => pack,
+            (None, None) => return Ok(None),
+            (None, Some(check)) => {
+                check().map_err(|error| error.0)?;
+                convert(folder, &safetensors)?.finish(&path).map_err(|error| error.to_string())?.0
+            }
         };
         let (config, settings) = serde_json::from_slice(pack.last()).map_err(|error| error.to_string())?;
-        Ok(Self { id, config, tokenizer: Tokenizer::new(settings, &pack), pack, safetensors })
+        Ok(Some(Self { id, config, tokenizer: Tokenizer::new(settings, &pack), pack, safetensors }))
     }
 
     /// Changes when the model's files do, so it can key a cache of vectors.

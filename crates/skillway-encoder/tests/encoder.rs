@@ -3,6 +3,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::path::Path;
+use std::time::Duration;
 
 use serde::Deserialize;
 use skillway_encoder::matrix::MatrixWriter;
@@ -91,7 +92,8 @@ fn serve(cache: &Path, replies: &'static [&'static str]) -> (Hub, std::thread::J
         stream.write_all(reply.as_bytes()).unwrap();
         head.join("\n").to_lowercase()
     };
-    let hub = Hub { cache: cache.into(), assets: cache.into(), endpoint, offline: false };
+    let hub =
+        Hub { cache: cache.into(), assets: cache.into(), endpoint, offline: false, patience: Duration::from_secs(60) };
     (hub, std::thread::spawn(move || replies.iter().map(answer).collect()))
 }
 
@@ -101,16 +103,33 @@ fn a_download_that_is_wrong_or_cut_short_leaves_no_model_and_is_resumed() {
     let replies = &[
         "HTTP/1.1 200 OK\r\ncontent-length: 11\r\n\r\n<a portal!>",
         "HTTP/1.1 200 OK\r\ncontent-length: 11\r\n\r\nhello",
-        "HTTP/1.1 206 Partial Content\r\ncontent-length: 6\r\n\r\n world",
+        "HTTP/1.1 503 Service Unavailable\r\ncontent-length: 0\r\nconnection: close\r\n\r\n",
+        "HTTP/1.1 206 Partial Content\r\nconnection: close\r\n\r\n wo",
+        "HTTP/1.1 206 Partial Content\r\ncontent-length: 3\r\n\r\nrld",
     ];
     let (hub, server) = serve(cache.path(), replies);
     let offline = Hub { offline: true, ..hub.clone() }.fetch(&TINY, &|_, _| {}).unwrap_err();
     assert!(offline.to_string().contains("HF_HUB_OFFLINE"));
     assert!(hub.fetch(&TINY, &|_, _| {}).unwrap_err().to_string().contains("wrong SHA-256"));
-    assert!(hub.fetch(&TINY, &|_, _| {}).is_err() && hub.cached(&TINY).is_none());
+    assert!(hub.fetch(&TINY, &|_, _| {}).unwrap_err().to_string().contains("503") && hub.cached(&TINY).is_none());
     let folder = hub.fetch(&TINY, &|_, _| {}).unwrap();
     assert_eq!(folder, cache.path().join("models--test--tiny/snapshots/abc"));
     assert_eq!(std::fs::read(folder.join("weights")).unwrap(), b"hello world");
     let requests = server.join().unwrap();
-    assert!(requests[2].starts_with("get /test/tiny/resolve/abc/weights") && requests[2].contains("range: bytes=5-"));
+    assert!(requests[3].starts_with("get /test/tiny/resolve/abc/weights") && requests[3].contains("range: bytes=5-"));
+    assert!(requests[4].contains("range: bytes=8-"));
+}
+
+#[test]
+fn those_who_wait_for_a_stalled_download_share_its_failure() {
+    let (cache, silent) = (tempfile::tempdir().unwrap(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let (endpoint, patience) = (format!("http://{}", silent.local_addr().unwrap()), Duration::from_secs(2));
+    let hub = Hub { cache: cache.path().into(), assets: cache.path().into(), endpoint, offline: false, patience };
+    std::thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(|| assert!(hub.fetch(&TINY, &|_, _| {}).unwrap_err().to_string().contains("timed out")));
+        }
+    });
+    silent.set_nonblocking(true).unwrap();
+    assert_eq!(silent.incoming().map_while(Result::ok).count(), 1);
 }

@@ -118,13 +118,16 @@ impl Router {
             Language::Any => (&MULTILINGUAL, &options.settings.multilingual_model),
         };
         let progress = |done, total| (options.observer)(Event::Progress { stage: Stage::Downloading, done, total });
-        let hub = Hub::from_env();
-        let folder = match named.clone().or_else(|| hub.cached(pinned)) {
-            Some(folder) => Ok(folder),
-            None if download || hub.offline => hub.fetch(pinned, &progress),
-            None => return Err(Semantic::Pending),
+        let (hub, cache) = (Hub::from_env(), derived_files(options));
+        let open = |folder: PathBuf| Encoder::open_checked(&folder, &cache, &|| hub.verify(pinned));
+        let opened = match (named, hub.cached(pinned).filter(|_| named.is_none()).map(open)) {
+            (Some(folder), _) => Encoder::open(folder, &cache),
+            // Unless its files turned out to be damaged, and were removed.
+            (None, Some(opened)) if opened.is_ok() || hub.offline || hub.cached(pinned).is_some() => opened,
+            _ if download || hub.offline => hub.fetch(pinned, &progress).and_then(open),
+            _ => return Err(Semantic::Pending),
         };
-        match folder.and_then(|folder| Encoder::open(&folder, &derived_files(options))) {
+        match opened {
             Ok(encoder) => Ok(model.encoder.get_or_init(|| Arc::new(encoder))),
             Err(error) => {
                 (options.observer)(Event::Warning(&format!("routing on keywords only: {error}")));
