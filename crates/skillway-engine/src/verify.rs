@@ -24,20 +24,27 @@ pub fn verify(contract: &Contract, scope: &Scope, data: Value) -> Result<Success
     Ok(Success { data, reply, ..Success::default() })
 }
 
-/// Refuses what the journal could hold but not read back: JSON is read to 128 levels, and an event adds its own.
+/// Refuses what the journal could hold but not read back: JSON is read to 128 levels, and an event adds its own. It also
+/// bounds the number of values, since a tiny one takes forty times its text in memory, in each copy that a run makes.
 pub fn check_depth<'a>(values: impl IntoIterator<Item = &'a Value>, code: Code) -> Result<()> {
     const DEEPEST: usize = 100;
-    fn fits(value: &Value, levels: usize) -> bool {
-        match value {
-            Value::Array(items) => levels > 0 && items.iter().all(|item| fits(item, levels - 1)),
-            Value::Object(members) => levels > 0 && members.values().all(|member| fits(member, levels - 1)),
-            _ => true,
-        }
+    const MOST_VALUES: usize = 2_000_000;
+    /// `None` when it is too deep.
+    fn count(value: &Value, levels: usize) -> Option<usize> {
+        let within: Option<usize> = match value {
+            Value::Array(_) | Value::Object(_) if levels == 0 => None,
+            Value::Array(items) => items.iter().map(|item| count(item, levels - 1)).sum(),
+            Value::Object(members) => members.values().map(|member| count(member, levels - 1)).sum(),
+            _ => Some(0),
+        };
+        Some(within? + 1)
     }
-    if values.into_iter().all(|value| fits(value, DEEPEST)) {
-        return Ok(());
-    }
-    Err(Problem::new(code, format!("a value is nested deeper than the limit of {DEEPEST} levels")))
+    let message = match values.into_iter().map(|value| count(value, DEEPEST)).sum::<Option<usize>>() {
+        None => format!("a value is nested deeper than the limit of {DEEPEST} levels"),
+        Some(count) if count > MOST_VALUES => format!("it has more than the limit of {MOST_VALUES} values"),
+        Some(_) => return Ok(()),
+    };
+    Err(Problem::new(code, message))
 }
 
 /// Checks the result that an agent supplies for a plain skill's step.

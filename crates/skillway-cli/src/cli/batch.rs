@@ -11,6 +11,8 @@ use super::terminal;
 
 /// Room for the longest request, with every character escaped.
 const LONGEST_LINE: u64 = 8 << 20;
+/// Input that has no line end this soon may never have one.
+const LONGEST_SKIPPED: u64 = 256 << 20;
 
 #[derive(Deserialize)]
 pub struct Line {
@@ -33,7 +35,11 @@ pub async fn answer<T: Serialize>(file: &Path, each: impl AsyncFn(Line) -> Resul
         let line = if read == 0 {
             break;
         } else if read as u64 == LONGEST_LINE && !bytes.ends_with(b"\n") {
-            reader.skip_until(b'\n').map_err(unreadable)?;
+            let skipped = reader.by_ref().take(LONGEST_SKIPPED).skip_until(b'\n').map_err(unreadable)?;
+            if skipped as u64 == LONGEST_SKIPPED {
+                let message = format!("line {number} is past the limit of 8 MiB, and has not ended after 256 MiB more");
+                return Err(Problem::new(Code::TooLarge, message));
+            }
             Err(Problem::new(Code::TooLarge, "the line is longer than the limit of 8 MiB"))
         } else if text.is_empty() {
             continue;

@@ -59,6 +59,9 @@ const ALIASES: &[(&str, &str)] = &[
 
 /// Each regex is compiled as the skill loads.
 const MOST_RULES: usize = 200;
+/// What one regex may compile to, and what a skill's rules share equally.
+const REGEX_BYTES: usize = 10 << 20;
+const ALL_REGEX_BYTES: usize = 100 << 20;
 
 pub fn all() -> impl Iterator<Item = &'static str> {
     ROUTING.iter().chain(EXECUTION).copied().chain(ALIASES.iter().map(|(alias, _)| *alias))
@@ -89,7 +92,10 @@ pub fn read(contract: &mut Contract, key: &str, node: &Node) -> Result<(), Mista
         "rules" if node.items().len() > MOST_RULES => {
             return Err(Mistake::new(node.line, format!("there are more than the limit of {MOST_RULES} rules")));
         }
-        "rules" => contract.rules = node.items().iter().map(rule).collect::<Result<_, _>>()?,
+        "rules" => {
+            let room = REGEX_BYTES.min(ALL_REGEX_BYTES / node.items().len().max(1));
+            contract.rules = node.items().iter().map(|item| rule(item, room)).collect::<Result<_, _>>()?;
+        }
         "priority" => contract.priority = node.read()?,
         "specificity" => contract.specificity = Some(not_negative(node)?),
         "override" => contract.differs_from = node.read()?,
@@ -143,13 +149,13 @@ fn not_negative(node: &Node) -> Result<f64, Mistake> {
     Some(node.read::<f64>()?).filter(|number| *number >= 0.0).ok_or_else(|| node.expected("a number from 0 up"))
 }
 
-fn rule(node: &Node) -> Result<Rule, Mistake> {
+fn rule(node: &Node, room: usize) -> Result<Rule, Mistake> {
     if node.members().is_none() {
         return Err(node.expected("`{regex: PATTERN}` or `{keywords: [WORDS]}`"));
     }
     let rule = node.read()?;
     match &rule {
-        Rule::Regex(pattern) => match regex::Regex::new(pattern) {
+        Rule::Regex(pattern) => match regex::RegexBuilder::new(pattern).size_limit(room).build() {
             Ok(_) if pattern.is_empty() => Err("an empty regex would match every request".to_owned()),
             Ok(_) => Ok(()),
             Err(error) => {

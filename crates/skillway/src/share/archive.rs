@@ -19,7 +19,7 @@ pub(crate) fn unpack(bytes: &[u8], folder: &Path) -> Result<Vec<PathBuf>> {
     let mut unpacker = Unpacker { folder, room: MOST_BYTES, entries: 0, links: Vec::new() };
     match bytes {
         [b'P', b'K', ..] => unpacker.zip(bytes),
-        [0x1f, 0x8b, ..] => unpacker.tar(flate2::read::GzDecoder::new(bytes)),
+        [0x1f, 0x8b, ..] => unpacker.tar(flate2::read::MultiGzDecoder::new(bytes)),
         _ => unpacker.tar(bytes),
     }?;
     unpacker.link()

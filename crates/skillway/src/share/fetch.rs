@@ -116,9 +116,8 @@ impl Origin {
                 return Ok(Fetched { root: path.clone(), folder: path.clone(), ..fetched });
             }
             Self::Path { path } => match path.metadata().map_err(|error| Problem::io("open", path, error))? {
-                metadata if !metadata.is_file() || metadata.len() > MOST_BYTES => {
-                    return Err(too_large().context(path.display()));
-                }
+                metadata if !metadata.is_file() => return Err(Problem::io("read", path, "it is a pipe or a device")),
+                metadata if metadata.len() > MOST_BYTES => return Err(too_large().context(path.display())),
                 _ => std::fs::read(path).map_err(|error| Problem::io("read", path, error))?,
             },
             Self::Archive { url } => {
