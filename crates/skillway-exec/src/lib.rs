@@ -1,5 +1,6 @@
 //! The effects of a call. Runners take only an [`Admitted`], and give it only the access that it was admitted with.
 
+mod checked;
 mod client;
 mod command;
 mod function;
@@ -20,6 +21,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
+pub use checked::Checked;
 use serde_json::Value;
 use skillway_engine::{Action, Admitted, Failure};
 pub use skillway_sandbox::{Capabilities, Limits, Protection, capabilities, find_program, set_launcher};

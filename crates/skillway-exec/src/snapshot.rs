@@ -10,12 +10,18 @@ use std::{fs, io};
 use skillway_engine::Pinned;
 use skillway_skill::{Code, Problem, Result, Skill};
 
+use crate::Checked;
+
+/// In a copy: the folder of the skill's files, and the file that has their digest.
+const FILES: &str = "files";
+const DIGEST: &str = "digest";
 /// An archive is held in memory, and is one value in the store.
 const LARGEST_PACKED: u64 = 256 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Snapshots {
     folder: PathBuf,
+    checked: Checked,
 }
 
 /// Where a call finds its skill's files.
@@ -27,26 +33,50 @@ pub(crate) struct Files {
 
 impl Snapshots {
     pub fn new(folder: PathBuf) -> Self {
-        Self { folder }
+        Self { folder, checked: Checked::default() }
     }
 
     /// Makes sure that there is a copy of the skill's files as they are now, and returns their digest.
     pub fn take(&self, skill: &Skill) -> Result<String> {
         let digest = skill.digest()?;
-        if skill.folder.is_none() || mark_used(&self.place(skill, &digest)) {
-            return Ok(digest);
+        if skill.folder.is_some() && !self.is_usable(skill, &digest) {
+            self.copy(skill, &digest)?;
         }
-        self.fill(skill, &digest, |root| {
-            let Files { folder, common } = within(root, skill);
-            let mut parts = skill.folder.iter().zip(&folder).chain(skill.common.iter().zip(&common));
+        Ok(digest)
+    }
+
+    fn copy(&self, skill: &Skill, digest: &str) -> Result<()> {
+        self.fill(skill, digest, |root| {
+            let copy = copy_at(root, skill);
+            let mut parts = skill.folder.iter().zip(&copy.folder).chain(skill.common.iter().zip(&copy.common));
             parts.try_for_each(|(from, to)| copy_tree(from, to)).map_err(|error| self.failed(error))?;
-            if (Skill { folder, common, ..skill.clone() }).digest()? != digest {
+            if copy.digest()? != digest {
                 let message = format!("the files of `{}` changed while they were being read", skill.name);
                 return Err(Problem::new(Code::Unavailable, message));
             }
-            Ok(())
-        })?;
-        Ok(digest)
+            fs::write(root.join(DIGEST), copy.files_digest()?).map_err(|error| self.failed(error))
+        })
+    }
+
+    /// Whether the copy is there as it was made. One that has been edited, or has lost files, is removed.
+    fn is_usable(&self, skill: &Skill, digest: &str) -> bool {
+        let place = self.place(skill, digest);
+        let is_as_made = || {
+            let noted = fs::read_to_string(place.join(DIGEST));
+            noted.is_ok_and(|noted| copy_at(&place, skill).files_digest().is_ok_and(|found| found == noted))
+        };
+        mark_used(&place)
+            && self.checked.is_intact(&place, || {
+                is_as_made() || {
+                    // In turn, or a process might remove the good copy that another has just put there.
+                    let _turn = fs::File::open(&self.folder).and_then(|folder| folder.lock().map(|()| folder));
+                    is_as_made() || {
+                        // If it stays, the new copy cannot take its place, and says so.
+                        let _ = self.discard(&place);
+                        false
+                    }
+                }
+            })
     }
 
     fn failed(&self, error: io::Error) -> Problem {
@@ -62,7 +92,7 @@ impl Snapshots {
         let target = self.place(skill, digest);
         match fs::rename(partial.path(), &target) {
             // Another process may have made the same copy meanwhile.
-            Err(error) if !target.exists() => Err(failed(error)),
+            Err(error) if !self.is_usable(skill, digest) => Err(failed(error)),
             _ => Ok(()),
         }
     }
@@ -74,7 +104,7 @@ impl Snapshots {
     }
 
     pub fn has(&self, pinned: &Pinned) -> bool {
-        self.of(pinned).is_some_and(|place| place.exists())
+        pinned.digest.as_ref().is_some_and(|digest| self.is_usable(&pinned.skill, digest))
     }
 
     /// The skill's copy as an archive, for [`Self::unpack`] on another machine.
@@ -94,7 +124,9 @@ impl Snapshots {
     pub fn unpack(&self, pinned: &Pinned, archive: &[u8]) -> Result<()> {
         let digest = pinned.digest.as_deref().unwrap_or_default();
         self.fill(&pinned.skill, digest, |root| {
-            tar::Archive::new(archive).unpack(root).map_err(|error| self.failed(error))
+            let mut archive = tar::Archive::new(archive);
+            archive.set_preserve_permissions(true);
+            archive.unpack(root).map_err(|error| self.failed(error))
         })
     }
 
@@ -109,12 +141,14 @@ impl Snapshots {
         let (Some(digest), Some(_)) = (&pinned.digest, &skill.folder) else {
             return Ok(Files { folder: skill.folder.clone(), common: skill.common.clone() });
         };
-        let place = self.place(skill, digest);
-        if !mark_used(&place) {
-            let message = format!("the copy of `{}` that this run began with is gone; start it again", skill.name);
+        // While the skill is unchanged, a lost copy can be made again.
+        let mend = || self.copy(&skillway_skill::load_at(&skill.location)?, digest);
+        if !self.is_usable(skill, digest) && !(mend().is_ok() && self.is_usable(skill, digest)) {
+            let name = &skill.name;
+            let message = format!("the copy of `{name}` that this run began with is gone or damaged; start it again");
             return Err(Problem::new(Code::Conflict, message));
         }
-        Ok(within(&place, skill))
+        Ok(within(&self.place(skill, digest).join(FILES), skill))
     }
 
     /// Where the skill's copy is, if it runs from one.
@@ -133,11 +167,14 @@ impl Snapshots {
         if !is_unused(place, unused_since) {
             return Ok(false);
         }
-        // Moved away first, so that no run finds half of it.
+        self.discard(place).map(|()| true)
+    }
+
+    /// Moves it away first, so that no run finds half of it.
+    fn discard(&self, place: &Path) -> Result<()> {
         let failed = |error: io::Error| Problem::io("remove", place, error);
         let bin = tempfile::Builder::new().prefix(".partial-").tempdir_in(&self.folder).map_err(failed)?;
-        fs::rename(place, bin.path().join("old")).and_then(|()| bin.close()).map_err(failed)?;
-        Ok(true)
+        fs::rename(place, bin.path().join("old")).and_then(|()| bin.close()).map_err(failed)
     }
 
     /// Two skills with the same bytes may still lie differently beside their `common/`.
@@ -156,6 +193,11 @@ fn mark_used(place: &Path) -> bool {
 
 fn is_unused(place: &Path, since: SystemTime) -> bool {
     place.symlink_metadata().and_then(|folder| folder.modified()).is_ok_and(|used| used < since)
+}
+
+fn copy_at(place: &Path, skill: &Skill) -> Skill {
+    let Files { folder, common } = within(&place.join(FILES), skill);
+    Skill { folder, common, ..skill.clone() }
 }
 
 /// The skill's folder and `common/` lie under `root` as they do in the library, so that `../../common` still works.

@@ -27,6 +27,15 @@ impl Skill {
             serde_json::to_vec(&self.contract).map_err(|error| Problem::new(Code::Internal, error.to_string()))?;
         add(&mut hasher, &contract);
         add(&mut hasher, self.body.as_bytes());
+        self.with_files(hasher)
+    }
+
+    /// As [`Self::digest`], of the files alone.
+    pub fn files_digest(&self) -> Result<String> {
+        self.with_files(blake3::Hasher::new())
+    }
+
+    fn with_files(&self, mut hasher: blake3::Hasher) -> Result<String> {
         for top in [&self.folder, &self.common] {
             let hashes = match top {
                 Some(top) => tree(top)?,

@@ -1,5 +1,7 @@
 //! Opens the database and brings its tables up to date.
 
+use std::fs::File;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -8,12 +10,14 @@ use skillway_skill::{Code, Problem, Result};
 use sqlx::{AssertSqlSafe, Executor};
 
 use crate::dialect::Dialect;
+use crate::faults::damaged;
 use crate::locks::Locks;
 use crate::pool::{Pool, Session};
 use crate::{Address, Store, failed};
 
 /// A released migration never changes. The format's version is how many have been applied.
 const MIGRATIONS: &[&str] = &[include_str!("../migrations/0001_initial.sql")];
+const MIGRATION_LOCK: &str = "migrate.lock";
 /// For migrations, reports and `VACUUM`, while the server shows signs of life.
 pub(crate) const LONG_WORK: Duration = Duration::from_secs(3600);
 
@@ -28,10 +32,14 @@ impl Store {
         let file = Self::file(state);
         let open = async {
             let path = percent_encode(file.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
-            let pool = |size| Pool::new(Dialect::Sqlite, &format!("sqlite:{path}?mode=rwc"), size).map_err(failed);
+            let mode = if is_frozen(&file) { "mode=ro&immutable=true" } else { "mode=rwc" };
+            let pool = |size| Pool::new(Dialect::Sqlite, &format!("sqlite:{path}?{mode}"), size).map_err(failed);
             let (main, browse) = (pool(1)?, pool(4)?);
-            let identity = match format(&main).await {
-                Ok((version, identity)) if version == MIGRATIONS.len() => identity,
+            // SQLite takes an empty file for a new database, and deletes its log.
+            let found = if file.metadata().is_ok_and(|file| file.len() > 0) { format(&main).await.ok() } else { None };
+            let identity = match found {
+                Some((version, identity)) if version == MIGRATIONS.len() => identity,
+                Some((version, _)) if version > MIGRATIONS.len() => return Err(too_new(version)),
                 _ => migrate_file(&main, state).await?,
             };
             let store = Self { main, browse, locks: None, identity: identity.into() };
@@ -69,6 +77,16 @@ impl Store {
         self.identity.to_string()
     }
 
+    /// Reads all of an SQLite database, to find damage that no query has met yet.
+    pub async fn check(&self) -> Result<()> {
+        if self.browse.dialect == Dialect::Postgres {
+            return self.ping().await;
+        }
+        let check = sqlx::query_scalar("PRAGMA quick_check(1)").fetch_one(&self.browse);
+        let verdict: String = check.await.map_err(failed)?;
+        if verdict == "ok" { Ok(()) } else { Err(damaged(verdict.lines().last().unwrap_or_default())) }
+    }
+
     /// Whether the database answers.
     pub async fn ping(&self) -> Result<()> {
         format(&self.browse).await.map(drop)
@@ -82,18 +100,42 @@ async fn format(database: impl Executor<'_, Database = sqlx::Any>) -> Result<(us
     Ok((usize::try_from(version).unwrap_or(usize::MAX), identity))
 }
 
+/// On a read-only file system SQLite cannot make the log that it reads through. With no log there, nobody is writing.
+fn is_frozen(file: &Path) -> bool {
+    // Not the database itself, since closing any descriptor of it would drop this process's locks.
+    let probe = || File::options().append(true).open(file.with_file_name(MIGRATION_LOCK));
+    let is_refusal = |kind| matches!(kind, ErrorKind::ReadOnlyFilesystem | ErrorKind::PermissionDenied);
+    !file.with_extension("db-wal").exists() && probe().is_err_and(|error| is_refusal(error.kind()))
+}
+
 async fn migrate_file(pool: &Pool, state: &Path) -> Result<String> {
     // Switching to the write-ahead log does not wait for other processes, so they take turns here.
-    let path = state.join("migrate.lock");
+    let path = state.join(MIGRATION_LOCK);
     let turn = tokio::task::spawn_blocking(move || {
-        let locked = std::fs::File::create(&path).and_then(|file| file.lock().map(|()| file));
-        locked.map_err(|error| Problem::io("lock", &path, error))
+        let opened = File::options().create(true).append(true).open(&path);
+        let why = |error| format!("{error}; make the state folder writable, or set SKILLWAY_HOME to another");
+        opened.and_then(|file| file.lock().map(|()| file)).map_err(|error| Problem::io("lock", &path, why(error)))
     });
-    let _turn = turn.await.map_err(|error| Problem::new(Code::Internal, error.to_string()))??;
+    let turn = turn.await.map_err(|error| Problem::new(Code::Internal, error.to_string()))??;
+    // The lock file has a length once the database has tables. Without that mark, only the check below is lost.
+    let mark = |is_made: bool| drop(turn.set_len(is_made.into()));
+    match Store::file(state).metadata() {
+        Ok(file) if file.len() == 0 && turn.metadata().is_ok_and(|turn| turn.len() > 0) => {
+            return Err(damaged("the file is empty"));
+        }
+        Ok(_) => {}
+        Err(_) => mark(false),
+    }
     let mut session = pool.acquire().await.map_err(failed)?;
     session.close_on_drop();
     session.execute("PRAGMA journal_mode = WAL; BEGIN IMMEDIATE").await.map_err(failed)?;
-    migrate(&mut session).await
+    migrate(&mut session).await.inspect(|_| mark(true))
+}
+
+fn too_new(version: usize) -> Problem {
+    let known = MIGRATIONS.len();
+    let message = format!("a newer Skillway wrote this (format {version}; this one reads up to {known}), so upgrade");
+    Problem::new(Code::Conflict, message)
 }
 
 async fn migrate_server(session: &mut Session) -> Result<String> {
@@ -117,13 +159,7 @@ async fn migrate(transaction: &mut Session) -> Result<String> {
     first.bind(uuid::Uuid::new_v4().simple().to_string()).execute(&mut *transaction).await.map_err(failed)?;
 
     let (version, identity) = format(&mut *transaction).await?;
-    let Some(pending) = MIGRATIONS.get(version..) else {
-        let known = MIGRATIONS.len();
-        let message =
-            format!("a newer Skillway wrote this (format {version}; this one reads up to {known}), so upgrade");
-        return Err(Problem::new(Code::Conflict, message));
-    };
-    for migration in pending {
+    for migration in MIGRATIONS.get(version..).ok_or_else(|| too_new(version))? {
         let sql = sqlx::raw_sql(AssertSqlSafe(transaction.dialect().migration(migration)));
         transaction.execute(sql).await.map_err(failed)?;
         transaction.execute("UPDATE format SET version = version + 1").await.map_err(failed)?;

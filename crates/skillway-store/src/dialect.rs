@@ -25,8 +25,8 @@ impl Dialect {
         match self {
             // `secure_delete` leaves no erased text behind in the file. A short log is quick for the next process to read.
             Self::Sqlite => {
-                "PRAGMA busy_timeout = 30000; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;
-                 PRAGMA wal_autocheckpoint = 256"
+                "PRAGMA busy_timeout = 30000; PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = 256;
+                 PRAGMA synchronous = NORMAL"
             }
             // A node that freezes or vanishes must give up its rows and its locks. An asynchronous commit could be lost
             // in a crash of the server after its caller was told of it.

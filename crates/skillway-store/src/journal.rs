@@ -10,7 +10,7 @@ use sqlx::{AssertSqlSafe, Executor};
 use crate::dialect::indexable;
 use crate::erasure::Erasure;
 use crate::pool::Session;
-use crate::{Store, Total, decode, encode, failed};
+use crate::{Store, Total, encode, failed};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct RunSummary {
@@ -90,9 +90,17 @@ impl Store {
 
     /// The entries after the first `known`.
     pub async fn journal_from(&self, id: &str, known: usize) -> Result<Vec<Entry>> {
-        let query = sqlx::query_scalar("SELECT body FROM events WHERE run_id = $1 AND seq >= $2 ORDER BY seq");
-        let bodies: Vec<String> = query.bind(id).bind(known as i64).fetch_all(&self.browse).await.map_err(failed)?;
-        bodies.iter().map(|body| decode(body)).collect()
+        let query = sqlx::query_as("SELECT seq, body FROM events WHERE run_id = $1 AND seq >= $2 ORDER BY seq");
+        let rows =
+            query.bind(id).bind(known as i64).fetch_all(&self.browse).await.map_err(|error| unreadable(id, error))?;
+        (known as i64..).zip(rows).map(|(due, row)| entry(id, due, row)).collect()
+    }
+
+    /// A run's `requested` event, without the rest of its journal.
+    pub async fn first_entry(&self, id: &str) -> Result<Option<Entry>> {
+        let query = sqlx::query_as("SELECT seq, body FROM events WHERE run_id = $1 ORDER BY seq LIMIT 1").bind(id);
+        let row = query.fetch_optional(&self.browse).await.map_err(|error| unreadable(id, error))?;
+        row.map(|row| entry(id, 0, row)).transpose()
     }
 
     /// Leaves word for the process that drives the run.
@@ -106,6 +114,27 @@ impl Store {
         let query = sqlx::query_scalar("SELECT cancelled_by FROM runs WHERE id = $1 AND cancelled_by IS NOT NULL");
         query.bind(id).fetch_optional(&self.main).await.map_err(failed)
     }
+}
+
+/// A journal with a gap would replay to a state that the run was never in.
+fn entry(id: &str, due: i64, (seq, body): (i64, String)) -> Result<Entry> {
+    if seq != due {
+        return Err(damaged(id, format!("entry {due} is missing")));
+    }
+    serde_json::from_str(&body).map_err(|error| damaged(id, format!("entry {seq}: {error}")))
+}
+
+fn unreadable(id: &str, error: sqlx::Error) -> Problem {
+    match error {
+        sqlx::Error::Decode(cause) | sqlx::Error::ColumnDecode { source: cause, .. } => damaged(id, cause.to_string()),
+        _ => failed(error),
+    }
+}
+
+/// The code is `internal`, by which those who read many runs know to pass over this one.
+fn damaged(id: &str, cause: String) -> Problem {
+    let way_out = format!("restore a backup, or remove the run with `skillway erase {id}`");
+    Problem::new(Code::Internal, format!("the journal of run {id} is damaged ({cause}); {way_out}"))
 }
 
 async fn commit(connection: &mut Session, append: Append<'_>, bodies: Vec<String>) -> sqlx::Result<()> {

@@ -6,6 +6,7 @@ mod cluster;
 mod connect;
 mod dialect;
 mod erasure;
+mod faults;
 mod feedback;
 mod grants;
 mod guards;
@@ -19,6 +20,7 @@ mod open_runs;
 mod pool;
 mod releases;
 mod retention;
+mod scrub;
 mod search;
 mod tallies;
 mod tickets;
@@ -29,6 +31,7 @@ mod usage;
 pub use address::Address;
 pub use cache::Cached;
 pub use erasure::Erasure;
+use faults::{cause, failed};
 pub use feedback::Feedback;
 pub use idempotency::Claim;
 use jiff::Timestamp;
@@ -37,6 +40,7 @@ pub use locks::SharedLock;
 pub use marks::{Marks, ReleaseStamp};
 use pool::Pool;
 pub use releases::{Pin, ReleaseEvent};
+pub use retention::Mentions;
 pub use search::RunFilter;
 use skillway_skill::{Code, Problem, Result};
 pub use tallies::{CallTally, DirectCall, DurationBand, Release, RequestSample};
@@ -54,24 +58,6 @@ pub struct Store {
     /// `None` for SQLite, whose processes share a folder and lock files in it.
     locks: Option<locks::Locks>,
     identity: std::sync::Arc<str>,
-}
-
-fn failed(error: sqlx::Error) -> Problem {
-    let code = match &error {
-        sqlx::Error::Configuration(_) => Code::InvalidConfig,
-        // PostgreSQL's `program_limit_exceeded`, which no retry gets past.
-        sqlx::Error::Database(error) if error.code().as_deref() == Some("54000") => Code::TooLarge,
-        _ => Code::Unavailable,
-    };
-    Problem::new(code, format!("the state database cannot be used: {}", cause(&error)))
-}
-
-fn cause(error: &sqlx::Error) -> String {
-    match error {
-        sqlx::Error::Database(error) => error.message().to_owned(),
-        sqlx::Error::Io(error) => error.to_string(),
-        _ => error.to_string(),
-    }
 }
 
 fn encode(value: &impl serde::Serialize) -> Result<String> {

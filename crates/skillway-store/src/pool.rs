@@ -46,7 +46,12 @@ impl Pool {
             .test_before_acquire(false)
             .idle_timeout(None)
             .max_lifetime(None)
-            .after_connect(move |connection, _| connection.execute(dialect.settings()).map_ok(drop).boxed());
+            .after_connect(move |connection, _| {
+                // The pool would try again for a minute, and hide the cause. Only SQLite's last setting reads the file,
+                // and its default is the safer one, so the first statement is left to say what is wrong.
+                let forgive = move |set: Result<_>| if dialect == Dialect::Sqlite { Ok(()) } else { set.map(drop) };
+                connection.execute(dialect.settings()).map(forgive).boxed()
+            });
         if let Some(server) = server.clone() {
             options = options.before_acquire(move |connection, history| {
                 let server = Arc::clone(&server);

@@ -1,13 +1,13 @@
 //! Removes runs, and what else remembers them.
 
 use jiff::Timestamp;
-use skillway_engine::Entry;
-use skillway_skill::{Code, Problem, Result};
-use sqlx::{AssertSqlSafe, Executor};
+use serde::Serialize;
+use skillway_skill::Result;
+use sqlx::AssertSqlSafe;
 
 use crate::dialect::indexable;
 use crate::search::{STOPPED, first_id_at};
-use crate::{Store, decode, failed};
+use crate::{Store, encode, failed};
 
 /// Every table that has rows for a run, with the column that holds its id. `runs` is first, as every writer locks it first.
 const BY_RUN: &[(&str, &str)] = &[
@@ -18,6 +18,17 @@ const BY_RUN: &[(&str, &str)] = &[
     ("corrections", "run_id"),
     ("unswept", "run_id"),
 ];
+
+/// How many records of each kind name a caller.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Mentions {
+    pub keys: i64,
+    pub grants: i64,
+    /// Those whose history or pins name it.
+    pub released_skills: i64,
+    /// Other callers' runs that it approved, rejected, answered, cancelled or marked as corrected.
+    pub runs: i64,
+}
 
 impl Store {
     /// Some of the runs that wrote nothing and ended before then.
@@ -80,24 +91,22 @@ impl Store {
         Ok(())
     }
 
-    /// A run's `requested` event, without the rest of its journal.
-    pub async fn first_entry(&self, id: &str) -> Result<Option<Entry>> {
-        let query = sqlx::query_scalar("SELECT body FROM events WHERE run_id = $1 AND seq = 0").bind(id);
-        let body: Option<String> = query.fetch_optional(&self.browse).await.map_err(failed)?;
-        body.map(|body| decode(&body)).transpose()
+    /// Where a caller's name still stands once its own runs and feedback are gone.
+    pub async fn mentions(&self, caller: &str) -> Result<Mentions> {
+        let query = sqlx::query_as(
+            "SELECT (SELECT count(*) FROM api_keys WHERE $1 IN (id, created_by, revoked_by)),
+                    (SELECT count(*) FROM grants WHERE revoked_by = $1 OR replace(body, $2, '') <> body),
+                    (SELECT count(*) FROM (SELECT name FROM release_log WHERE replace(body, $2, '') <> body
+                                           UNION SELECT name FROM release_pins WHERE caller = $1) AS named),
+                    (SELECT count(*) FROM (SELECT run_id FROM events WHERE replace(body, $2, '') <> body
+                                           UNION SELECT run_id FROM corrections WHERE caller = $1) AS decided)",
+        );
+        let query = query.bind(caller).bind(format!("\"by\":{}", encode(&caller)?));
+        let (keys, grants, released_skills, runs) = query.fetch_one(&self.browse).await.map_err(failed)?;
+        Ok(Mentions { keys, grants, released_skills, runs })
     }
 
     pub async fn unfinished_ids(&self) -> Result<Vec<String>> {
         sqlx::query_scalar("SELECT id FROM runs WHERE ended = 0").fetch_all(&self.browse).await.map_err(failed)
-    }
-
-    /// Writes SQLite's file anew: deleting zeroes a row, but not the copies left in pages that it was moved out of.
-    /// PostgreSQL only frees the deleted rows' space.
-    pub async fn scrub(&self) -> Result<()> {
-        self.main.with_patience(crate::connect::LONG_WORK).execute("VACUUM").await.map_err(failed)?;
-        let checkpoint = sqlx::query_scalar(self.main.dialect.empty_log());
-        let was_blocked: i64 = checkpoint.fetch_one(&self.main).await.map_err(failed)?;
-        let message = "another process keeps reading the database, so its log could not be emptied";
-        if was_blocked == 0 { Ok(()) } else { Err(Problem::new(Code::Unavailable, message)) }
     }
 }

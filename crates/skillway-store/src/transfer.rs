@@ -20,7 +20,8 @@ impl Store {
         let mut source = self.main.begin().await.map_err(failed)?;
         let tables =
             "SELECT name FROM sqlite_schema WHERE type = 'table' AND name <> 'format' AND name NOT GLOB 'sqlite_*'";
-        let tables: Vec<String> = sqlx::query_scalar(tables).fetch_all(&mut *source).await.map_err(failed)?;
+        let mut tables: Vec<String> = sqlx::query_scalar(tables).fetch_all(&mut *source).await.map_err(failed)?;
+        tables.retain(|table| !table.starts_with(crate::scrub::TWIN));
 
         let mut target = target.browse.begin().await.map_err(failed)?;
         let exclude = format!(

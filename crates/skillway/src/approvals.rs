@@ -31,7 +31,14 @@ impl Runtime {
             if pending.len() == limit {
                 break;
             }
-            let (run, _) = self.recorded(&approver, &id).await?;
+            let run = match self.recorded(&approver, &id).await {
+                // One damaged journal must not hide the runs after it.
+                Err(problem) if problem.is(Code::Internal) => {
+                    self.warn(&problem.message);
+                    continue;
+                }
+                recorded => recorded?.0,
+            };
             let (caller, mut approvals) = (&run.origin().caller, run.envelope().approvals);
             approvals.retain(|proposal| proposal.expires_at > Timestamp::now());
             if !approvals.is_empty() && is_in_scope(&run, &approver) && !approver.is_same_key(caller) {

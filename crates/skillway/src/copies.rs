@@ -49,6 +49,9 @@ impl Runtime {
 
     /// For before the copies are first read. Old ones will do when the store is away, but a server must have some.
     pub(crate) async fn catch_up_if_able(&self) -> Result<()> {
+        if !self.0.options.hurry {
+            self.mend_releases().await;
+        }
         if !self.shares_store() || self.0.options.hurry && self.store_was_slow() {
             return Ok(());
         }
@@ -99,7 +102,7 @@ impl Runtime {
 
     pub(crate) async fn lock_copies(&self) -> Result<CopyLock> {
         let path = self.0.state.join("copies.lock");
-        let file = File::create(&path).map_err(|error| Problem::io("lock", &path, error))?;
+        let file = File::create(&path).map_err(|error| crate::state::unwritable(&self.0.state, error))?;
         loop {
             match file.try_lock() {
                 Ok(()) => return Ok(CopyLock { _file: file }),

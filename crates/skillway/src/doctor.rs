@@ -111,7 +111,13 @@ fn check_sandbox(sandbox: &Capabilities, found: &mut Findings) {
 fn open(options: Options, found: &mut Findings) -> Option<Runtime> {
     let fix = "Set SKILLWAY_HOME to a folder that you own.";
     let state = found.require("state", state::open(options.home.clone()), fix)?;
-    found.ok("state", state.display());
+    let written =
+        tempfile::tempfile_in(&state).and_then(|mut file| std::io::Write::write_all(&mut file, &[0; 1 << 16]));
+    let written =
+        written.map_err(|error| format!("{} cannot be written to, so no skill can run: {error}", state.display()));
+    if found.require("state", written, "Make it writable, with room on its disk, or set SKILLWAY_HOME.").is_some() {
+        found.ok("state", state.display());
+    }
     found.require(
         "config",
         Config::find(options.config.clone(), &state),
@@ -238,7 +244,13 @@ async fn check_grants(runtime: &Runtime, found: &mut Findings) {
             "Check that the state folder is writable and its disk has room. Moving the database aside starts a new one."
         }
     };
-    let Some(grants) = found.require("database", runtime.grants().await, fix) else { return };
+    let checked = async {
+        if runtime.has_store() {
+            runtime.store().await?.check().await?;
+        }
+        runtime.grants().await
+    };
+    let Some(grants) = found.require("database", checked.await, fix) else { return };
     match settings.address() {
         Ok(Some(address)) => found.ok("database", format!("{address} answers")),
         _ => found.ok("database", "it opens and can be read"),

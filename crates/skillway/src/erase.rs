@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde::Serialize;
 use skillway_engine::{Caller, Event, Origin};
 use skillway_skill::{Code, Problem, Result};
-use skillway_store::{Feedback, RunFilter};
+use skillway_store::{Feedback, Mentions, RunFilter};
 
 use crate::Runtime;
 use crate::state::Lock;
@@ -28,16 +28,24 @@ pub struct Erased {
     pub runs: usize,
     /// Lessons and corrections.
     pub feedback: usize,
+    /// After erasing a caller: the records of what it allowed and decided, which keep its name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kept: Option<Mentions>,
 }
 
 impl Runtime {
-    /// Erases nothing when one of the runs is unknown or is being driven. An SQLite database is then written anew, during
-    /// which calls wait.
+    /// Erases nothing when one of the runs is unknown or is being driven.
     pub async fn erase(&self, caller: &Caller, what: Erase) -> Result<Erased> {
         if caller.own_runs_only || caller.is_model {
             return Err(Problem::new(Code::PermissionDenied, "only the operator may erase runs"));
         }
         let store = self.store().await?;
+        let _turn = loop {
+            match self.try_lock("erase").await? {
+                Some(turn) => break turn,
+                None => tokio::time::sleep(std::time::Duration::from_millis(50)).await,
+            }
+        };
         let (ids, owner) = match what {
             Erase::Runs(ids) => (ids.into_iter().collect::<HashSet<_>>(), None),
             Erase::Caller(name) => {
@@ -53,7 +61,12 @@ impl Runtime {
         let (mut lessons, mut taught, mut tasks) = (store.feedback().await?, Vec::new(), HashSet::new());
         taught.extend(lessons.extract_if(.., |lesson| Some(&lesson.caller) == owner.as_ref()));
         for id in ids.iter().filter(|_| owner.is_none() || !lessons.is_empty()).collect::<Vec<_>>() {
-            match store.first_entry(id).await?.map(|entry| entry.event) {
+            let first = match store.first_entry(id).await {
+                // Erasing is how a damaged journal is got rid of.
+                Err(problem) if problem.is(Code::Internal) => continue,
+                first => first?,
+            };
+            match first.map(|entry| entry.event) {
                 Some(Event::Requested(Origin { caller, request, .. })) => {
                     // Whoever taught it, a lesson from this run holds its request.
                     let is_copy = |lesson: &mut Feedback| request.as_deref().map(str::trim) == Some(&lesson.request);
@@ -90,7 +103,11 @@ impl Runtime {
         }
         let context = "the runs are gone, but their bytes may be in the database's files until the next `erase`";
         store.scrub().await.map_err(|problem| problem.context(context))?;
-        Ok(Erased { runs: ids.len(), feedback: taught.len() })
+        let kept = match &owner {
+            Some(name) => Some(store.mentions(name).await?),
+            None => None,
+        };
+        Ok(Erased { runs: ids.len(), feedback: taught.len(), kept })
     }
 
     async fn hold_still(&self, id: &str) -> Result<Lock> {

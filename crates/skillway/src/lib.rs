@@ -168,7 +168,7 @@ pub use skillway_exec::{FunctionError, McpServer, client_builder, script_output}
 pub use skillway_router as router;
 pub use skillway_skill as skill;
 pub use skillway_skill::{Code, Object, Problem, Result, Skill};
-pub use skillway_store::{Feedback, RunFilter, RunSummary};
+pub use skillway_store::{Feedback, Mentions, RunFilter, RunSummary};
 pub use storage::{Moved, StoreSettings};
 pub use submit::{Request, Submission};
 pub use telemetry::{LogSettings, TelemetrySettings, flush_telemetry};

@@ -125,7 +125,12 @@ impl Runtime {
             if is_late() {
                 return Ok(None);
             }
-            for entry in store.journal(&id).await? {
+            let journal = match store.journal(&id).await {
+                // A run whose journal is damaged cannot go on, so it needs no files.
+                Err(problem) if problem.is(skillway_skill::Code::Internal) => continue,
+                journal => journal?,
+            };
+            for entry in journal {
                 if let Event::Planned { skills, .. } = entry.event {
                     in_use.extend(skills.0.values().filter_map(|skill| self.0.runners.snapshots.name(skill)));
                 }

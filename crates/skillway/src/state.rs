@@ -1,6 +1,7 @@
 //! The state folder, and the file locks in it by which processes take turns.
 
 use std::fs::{self, File, TryLockError};
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
@@ -21,7 +22,24 @@ pub(crate) fn open(named: Option<PathBuf>) -> Result<PathBuf> {
         }
         folder.canonicalize()
     };
-    open().map_err(|error| Problem::io("use the state folder", &folder, error))
+    // Skills can be listed and routed to with nothing saved. Whatever must be saved says why it cannot be.
+    let is_read_only = |error: &io::Error| match error.kind() {
+        ErrorKind::ReadOnlyFilesystem => true,
+        kind => kind == ErrorKind::PermissionDenied && matches!(folder.try_exists(), Ok(false)),
+    };
+    let opened = open().or_else(|error| match is_read_only(&error) {
+        true => folder.canonicalize().or_else(|_| std::path::absolute(&folder)),
+        false => Err(error),
+    });
+    opened.map_err(|error| unwritable(&folder, error))
+}
+
+pub(crate) fn unwritable(state: &Path, error: io::Error) -> Problem {
+    let way_out = match error.kind() {
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => "make room on its disk",
+        _ => "make it writable",
+    };
+    Problem::io("use the state folder", state, format!("{error}; {way_out}, or set SKILLWAY_HOME to another"))
 }
 
 /// Held until it is dropped or its process dies, however that happens.
@@ -53,7 +71,7 @@ impl Lock {
                 Ok(()) => return Ok(Some(Self::File { _lock: FileLock { path: path.clone(), _file: file } })),
             }
         };
-        take().map_err(|error| Problem::io("lock", &path, error))
+        take().map_err(|error| unwritable(state, error))
     }
 }
 

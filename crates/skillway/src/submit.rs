@@ -107,7 +107,21 @@ impl Runtime {
     /// The events that lead from a request to its plan, or to the reason that it has none.
     pub(crate) async fn opening(&self, caller: &Caller, submission: Submission) -> Vec<Event> {
         let mut events = Vec::new();
-        let last = self.planned(caller, submission, &mut events).await;
+        let mut again = self.0.library.search.shelf.folder.exists().then(|| submission.clone());
+        let mut next = submission;
+        let last = loop {
+            let planned = self.planned(caller, next, &mut events).await;
+            let may_be_damage =
+                |problem: &Problem| matches!(problem.kind(), Code::NotFound | Code::InvalidSkill | Code::Io);
+            let Some(retry) = again.take().filter(|_| planned.as_ref().is_err_and(may_be_damage)) else {
+                break planned;
+            };
+            if !Box::pin(async { self.mend_releases().await && self.take_up_edits().await.is_ok() }).await {
+                break planned;
+            }
+            events.clear();
+            next = retry;
+        };
         events.push(last.unwrap_or_else(|problem| Event::Abandoned { problem }));
         events
     }

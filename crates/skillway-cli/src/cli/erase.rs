@@ -1,7 +1,7 @@
 //! `erase` and `prune`.
 
 use clap::Args;
-use skillway::{Erased, Pruned, Result};
+use skillway::{Erased, Mentions, Pruned, Result};
 
 use super::session::Session;
 
@@ -20,12 +20,30 @@ impl Erase {
     pub async fn run(self, session: &Session) -> Result<u8> {
         let what = self.caller.map_or(skillway::Erase::Runs(self.ids), skillway::Erase::Caller);
         let erased = session.runtime()?.erase(&session.caller(), what).await?;
-        session.print(&erased, |&Erased { runs, feedback }| match runs + feedback {
-            0 => "Nothing was recorded under that name; `skillway runs` shows the callers' names.".to_owned(),
-            _ => format!("Erased {} and {}.", count(runs, "run", "runs"), count(feedback, "lesson", "lessons")),
+        session.print(&erased, |&Erased { runs, feedback, kept }| {
+            let gone = match runs + feedback {
+                0 => "Nothing was recorded under that name; `skillway runs` shows the callers' names.".to_owned(),
+                _ => format!("Erased {} and {}.", count(runs, "run", "runs"), count(feedback, "lesson", "lessons")),
+            };
+            gone + &kept.and_then(still_named).unwrap_or_default()
         });
         Ok(0)
     }
+}
+
+fn still_named(kept: Mentions) -> Option<String> {
+    let kinds = [
+        (kept.keys, "key", "keys"),
+        (kept.grants, "grant", "grants"),
+        (kept.released_skills, "released skill", "released skills"),
+        (kept.runs, "run of another caller", "runs of other callers"),
+    ];
+    let list: Vec<String> = kinds
+        .iter()
+        .filter(|kind| kind.0 > 0)
+        .map(|&(number, one, several)| count(number as usize, one, several))
+        .collect();
+    (!list.is_empty()).then(|| format!("\nThe name stays, as the record of who allowed what, on {}.", list.join(", ")))
 }
 
 pub async fn prune(session: &Session) -> Result<u8> {

@@ -11,6 +11,7 @@ mod crashes;
 mod example_flows;
 mod examples;
 mod failures;
+mod faults;
 mod flows;
 mod harness;
 mod help;

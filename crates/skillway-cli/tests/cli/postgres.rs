@@ -9,10 +9,10 @@ use crate::harness::{Ran, User, outcome, repository, skip, trace_id, wait_until}
 use crate::http::server::{Server, at_once, library, new_key};
 
 /// A server of the test's own, so that it can be stopped and configured.
-struct Postgres(tempfile::TempDir);
+pub struct Postgres(tempfile::TempDir);
 
 impl Postgres {
-    fn start() -> Option<Self> {
+    pub fn start() -> Option<Self> {
         if std::env::var_os("SKILLWAY_TEST_POSTGRES").is_none() {
             skip("SKILLWAY_TEST_POSTGRES is not set, so PostgreSQL may not be installed");
             return None;
@@ -43,7 +43,7 @@ impl Postgres {
         format!("postgres://skillway:{}@127.0.0.1:{}/postgres", self.setting("password"), self.setting("port"))
     }
 
-    fn config(&self) -> String {
+    pub fn config(&self) -> String {
         format!("store.url = {:?}", self.url())
     }
 }

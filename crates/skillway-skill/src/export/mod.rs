@@ -74,7 +74,11 @@ pub fn export(skills: &[(usize, &Skill)], top: &Path) -> Result<Export> {
         }
     }
     let text = to_yaml(&json!({ "skills": entries }))?;
-    index_file.write_all(text.as_bytes()).map_err(|error| Problem::io("write", &index, error))?;
+    index_file.write_all(text.as_bytes()).map_err(|error| {
+        // Half an index would read as a smaller library.
+        let _ = fs::remove_file(&index);
+        Problem::io("write", &index, format!("{error}; the export is incomplete, so remove it and export again"))
+    })?;
     Ok(Export { index, ..export })
 }
 

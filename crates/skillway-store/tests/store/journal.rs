@@ -163,3 +163,35 @@ on_both! {
         assert_eq!(store.call_tallies(at(0)).await.unwrap()[0].calls, 1);
     }
 }
+
+/// Callers' names are in several indexes, whose pages split and merge as runs come in no order.
+#[tokio::test]
+async fn a_scrub_leaves_no_byte_of_what_was_erased_and_loses_nothing_written_meanwhile() {
+    let folder = tempfile::tempdir().unwrap();
+    let (store, other) = (Store::open(folder.path()).await.unwrap(), Store::open(folder.path()).await.unwrap());
+    let mut leaving = Vec::new();
+    for number in 0..900 {
+        let caller = if number % 3 == 0 { format!("private{number}") } else { format!("p{number}") };
+        let run = Sample::new(number * 397 % 900, "tell", &caller).write(&store).await;
+        leaving.extend((number % 3 == 0).then(|| run.id().to_owned()));
+    }
+    // Another process, since closing the file here would drop this one's locks.
+    let is_on_disk =
+        || std::process::Command::new("grep").args(["-rqa", "private"]).arg(folder.path()).status().unwrap().success();
+    store.erase_runs(&leaving).await.unwrap();
+    // A scrub that was stopped leaves tables and triggers for the next.
+    let _ = tokio::time::timeout(Duration::from_millis(15), store.scrub()).await;
+    let write = async {
+        for number in 900..1100 {
+            Sample::new(number, "tell", "late").write(&other).await;
+        }
+    };
+    tokio::join!(store.scrub(), write).0.unwrap();
+    assert!(!is_on_disk());
+    store.check().await.unwrap();
+    let runs = other.runs(&RunFilter { limit: 9999, ..RunFilter::default() }).await.unwrap();
+    assert_eq!((runs.len(), found(&other, json!({"caller": "late", "limit": 999})).await.len()), (800, 200));
+    for run in runs {
+        assert_eq!(store.journal(&run.trace_id).await.unwrap().len(), 2);
+    }
+}

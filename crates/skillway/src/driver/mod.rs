@@ -74,6 +74,8 @@ pub(crate) struct Driver {
     due: Option<Durability>,
     due_by: Instant,
     waiters: Vec<oneshot::Sender<()>>,
+    /// A write begins only once its start is stored, so until then a failure has changed nothing.
+    has_let_write: bool,
     _lock: Lock,
 }
 
@@ -86,6 +88,7 @@ impl Driver {
         let (sender, notes) = mpsc::unbounded_channel();
         Self {
             context: Arc::new(CallContext::new(&recorder, sender)),
+            has_let_write: recorder.wrote,
             recorder,
             notes,
             calls: JoinSet::new(),
@@ -148,9 +151,11 @@ impl Driver {
         driven.await.map_err(|problem: Problem| {
             // A server goes on with its keys' runs by itself, so a second request would write a second time.
             let may_be_resumed = self.context.caller.key.is_some() && self.recorder.run.may_write();
-            match (self.recorder.wrote, may_be_resumed) {
+            match (self.has_let_write, may_be_resumed) {
                 (true, _) => {
-                    problem.context("a write was started, and what came of it could not be recorded").retryable(false)
+                    let problem = problem.context("a write was started, and what came of it could not be recorded");
+                    let way_out = format!("go on with `skillway resume {}`, not a new call", self.recorder.run.id());
+                    Problem { message: format!("{problem}. Then {way_out}"), ..problem }.retryable(false)
                 }
                 (false, true) => problem.context(MAY_GO_ON).retryable(false),
                 (false, false) => problem,
@@ -164,6 +169,7 @@ impl Driver {
             let may_wait = self.waiters.is_empty() && !self.queued.is_empty() && Instant::now() < self.due_by;
             if let Some(durability) = self.due.take_if(|_| !may_wait) {
                 self.recorder.flush(durability).await?;
+                self.has_let_write = self.recorder.wrote;
                 // Whoever asked may have stopped waiting.
                 self.waiters.drain(..).for_each(|waiter| waiter.send(()).unwrap_or_default());
             }

@@ -10,7 +10,7 @@ use skillway_engine::rollout::{self, Release, ReleaseState};
 use skillway_skill::{Code, Listed, Problem, Result};
 use skillway_store::{ReleaseStamp, Store};
 
-use super::shelf::Card;
+use super::shelf::{Card, Shelf};
 use crate::Runtime;
 use crate::copies::{CopyLock, read_json, replace};
 
@@ -23,7 +23,47 @@ struct Shelved {
     current: Option<PathBuf>,
 }
 
+type Ledger = BTreeMap<String, Shelved>;
+
+impl Shelf {
+    fn ledger_path(&self) -> PathBuf {
+        self.folder.join("shelved.json")
+    }
+
+    fn holds(&self, name: &str, shelved: &Shelved) -> bool {
+        self.card_path(name).exists() && shelved.current.iter().all(|file| self.folder.join(file).exists())
+    }
+
+    /// Whether all that the ledger lists is there. `None` with no ledger.
+    fn is_whole(&self) -> Option<bool> {
+        let Ok(ledger) = read_json::<Ledger>(&self.ledger_path()).transpose()? else { return Some(false) };
+        let is_listed = fs::read_to_string(self.manifest()).is_ok_and(|text| text == listing(&ledger));
+        Some(is_listed && ledger.iter().all(|(name, shelved)| self.holds(name, shelved)))
+    }
+}
+
+fn listing(ledger: &Ledger) -> String {
+    let line = |(name, shelved): (&String, &Shelved)| {
+        Some(format!("{}\n", json!(Listed { name: name.clone(), path: shelved.current.clone()? })))
+    };
+    ledger.iter().filter_map(line).collect()
+}
+
 impl Runtime {
+    /// Fetches again what the shelf has lost, or has been found to hold damaged. True if it did.
+    pub(crate) async fn mend_releases(&self) -> bool {
+        let shelf = &self.0.library.search.shelf;
+        let has_releases = async { self.store().await?.release_stamps().await.map(|stamps| !stamps.is_empty()) };
+        let needs_it = match shelf.is_whole() {
+            Some(is_whole) => !is_whole || !shelf.damaged().is_empty(),
+            // A shared store's marks go with the folder, and catching up notices that. Trouble with the store is left
+            // for whoever needs it to report.
+            None => !self.shares_store() && self.has_store() && has_releases.await.unwrap_or(false),
+        };
+        let warn = |problem: &Problem| self.warn(&format!("the copies of releases cannot be mended: {problem}"));
+        needs_it && self.refresh_releases().await.inspect_err(warn).is_ok()
+    }
+
     /// Brings this state folder's copy of the releases up to date, whichever process changed them or died doing so.
     pub async fn refresh_releases(&self) -> Result<()> {
         self.mirror_releases(self.store().await?, &self.lock_copies().await?).await
@@ -38,8 +78,8 @@ impl Runtime {
 
     pub(crate) async fn mirror_releases(&self, store: &Store, _lock: &CopyLock) -> Result<()> {
         let shelf = &self.0.library.search.shelf;
-        let ledger = shelf.folder.join("shelved.json");
-        let mut known: BTreeMap<String, Shelved> = read_json(&ledger).ok().flatten().unwrap_or_default();
+        let ledger = shelf.ledger_path();
+        let mut known: Ledger = read_json(&ledger).ok().flatten().unwrap_or_default();
         // Read before what they stand for, so that a change in between is found the next time.
         let stamps = store.release_stamps().await?;
         if stamps.is_empty() && known.is_empty() {
@@ -49,18 +89,14 @@ impl Runtime {
             replace(&shelf.card_path(&name), &json!(Card::default()).to_string())?;
         }
         for (name, stamp) in stamps {
-            let is_current = |shelved: &Shelved| {
-                shelved.stamp == Some(stamp) && shelved.current.iter().all(|file| shelf.folder.join(file).exists())
-            };
-            if !known.get(&name).is_some_and(is_current) {
+            let is_current = |shelved: &Shelved| shelved.stamp == Some(stamp) && shelf.holds(&name, shelved);
+            let is_damaged = shelf.damaged().remove(&name);
+            if is_damaged || !known.get(&name).is_some_and(is_current) {
                 let shelved = self.shelve(store, &name, stamp).await?;
                 known.insert(name, shelved);
             }
         }
-        let line = |(name, shelved): (&String, &Shelved)| {
-            Some(format!("{}\n", json!(Listed { name: name.clone(), path: shelved.current.clone()? })))
-        };
-        replace(&shelf.manifest(), &known.iter().filter_map(line).collect::<String>())?;
+        replace(&shelf.manifest(), &listing(&known))?;
         replace(&ledger, &json!(known).to_string())
     }
 

@@ -1,12 +1,15 @@
 //! The releases as files: a list of the current ones for the router, each one's folder, and for each name a card
 //! of its versions and pins. A call reads the card, so a promotion or rollback holds from the very next call.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde::{Deserialize, Serialize};
 use skillway_engine::Caller;
 use skillway_engine::rollout::{self, Release, Released};
+use skillway_exec::Checked;
 use skillway_skill::{Code, Location, Problem, Result, Skill, Source, released_id, released_name};
 use skillway_store::Pin;
 
@@ -20,6 +23,8 @@ use crate::share::{archive, folder_name};
 #[derive(Clone, Debug)]
 pub(crate) struct Shelf {
     pub folder: PathBuf,
+    checked: Checked,
+    damaged: Arc<Mutex<HashSet<String>>>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -30,7 +35,12 @@ pub(super) struct Card {
 
 impl Shelf {
     pub fn new(state: &Path) -> Self {
-        Self { folder: state.join("released") }
+        Self { folder: state.join("released"), checked: Checked::default(), damaged: Arc::default() }
+    }
+
+    /// The names whose card or files were found damaged, and are to be fetched from the store again.
+    pub(super) fn damaged(&self) -> MutexGuard<'_, HashSet<String>> {
+        self.damaged.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(super) fn manifest(&self) -> PathBuf {
@@ -70,7 +80,8 @@ impl Shelf {
     }
 
     fn card(&self, name: &str) -> Result<Card> {
-        Ok(read_json(&self.card_path(name))?.unwrap_or_default())
+        let card = read_json(&self.card_path(name)).inspect_err(|_| _ = self.damaged().insert(name.to_owned()));
+        Ok(card?.unwrap_or_default())
     }
 
     /// Scans pass over the folder that holds these, in case the state folder is inside a library.
@@ -87,7 +98,7 @@ impl Shelf {
         archive: impl Future<Output = Result<Vec<u8>>>,
     ) -> Result<PathBuf> {
         let place = self.place(name, digest)?;
-        if let Some(parent) = place.parent().filter(|_| !place.exists()) {
+        if let Some(parent) = place.parent().filter(|_| !has_digest(&place, digest)) {
             let failed = |error| Problem::io("write", &place, error);
             let partial = fs::create_dir_all(parent).and_then(|()| tempfile::tempdir_in(parent)).map_err(failed)?;
             let (archive, folder) = (archive.await?, partial.path().to_owned());
@@ -100,6 +111,9 @@ impl Shelf {
                     format!("its files have the digest {found}, not {digest}"),
                 ));
             }
+            if !has_digest(&place, digest) {
+                crate::retention::remove_folder(&place)?;
+            }
             fs::rename(partial.path(), &place)
                 .or_else(|error| if place.exists() { Ok(()) } else { Err(failed(error)) })?;
         }
@@ -108,8 +122,16 @@ impl Shelf {
 
     pub fn load(&self, release: &Release) -> Result<Skill> {
         let place = self.place(&release.name, &release.digest)?;
-        if !place.exists() {
-            let message = format!("the files of {} could not be fetched from the store", release.label());
+        if !self.checked.is_intact(&place, || has_digest(&place, &release.digest)) {
+            self.damaged().insert(release.name.clone());
+            let message = match place.exists() {
+                true => format!(
+                    "the copy of {} is damaged; remove {} to have it made again",
+                    release.label(),
+                    place.display()
+                ),
+                false => format!("the files of {} could not be fetched from the store", release.label()),
+            };
             return Err(Problem::new(Code::InvalidSkill, message));
         }
         Ok(Skill { id: self.id(&release.name), name: release.name.clone(), ..load_folder(&place)? })
@@ -140,6 +162,10 @@ impl Shelf {
             trial: canary.filter(|_| [canary, stable].contains(&Some(release))).map(|canary| canary.digest.clone()),
         }))
     }
+}
+
+fn has_digest(place: &Path, digest: &str) -> bool {
+    Package::read(place, place).is_ok_and(|package| package.digest() == digest)
 }
 
 /// The skill at the top of a folder.

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
 use serde::Serialize;
@@ -200,7 +201,11 @@ fn add(skill: &Skill, path: &std::path::Path, saved: &SavedCase) -> Result<()> {
     if after.split_last().is_none_or(|(last, rest)| last.name != saved.case.name || json!(rest) != json!(before)) {
         return conflict(format!("the list in {} cannot be added to; paste what --print-case gives", path.display()));
     }
-    path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, text)).map_err(failed)
+    // A full disk must not cost the cases that were there.
+    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let mode = fs::metadata(&path).map_or(PermissionsExt::from_mode(0o644), |file| file.permissions());
+    crate::copies::replace(&path, &text)?;
+    fs::set_permissions(&path, mode).map_err(failed)
 }
 
 /// Puts `item` at the end of the block list under `cases`, with that list's indentation and the file's line endings.

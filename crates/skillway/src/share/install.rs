@@ -364,17 +364,18 @@ impl Installation {
             let hidden = staging.path().join(skillway_skill::SNAPSHOTS);
             fs::create_dir(&hidden).map_err(failed)?;
             change.new.iter().try_for_each(|(_, package)| package.write(&hidden.join("new")))?;
-            if change.path.exists() {
-                fs::rename(&change.path, hidden.join("old")).map_err(failed)?;
-            }
             match &change.new {
-                Some((locked, _)) => {
-                    fs::rename(hidden.join("new"), &change.path).map_err(failed)?;
-                    self.lock.skills.insert(change.folder.clone(), locked.clone())
-                }
+                Some((locked, _)) => self.lock.skills.insert(change.folder.clone(), locked.clone()),
                 None => self.lock.skills.remove(&change.folder),
             };
-            self.lock.write(&self.target)?;
+            self.lock.write_with(&self.target, || {
+                let (old, new) = (hidden.join("old"), hidden.join("new"));
+                if change.path.exists() {
+                    fs::rename(&change.path, &old)?;
+                }
+                let placed = change.new.iter().try_for_each(|_| fs::rename(&new, &change.path));
+                placed.inspect_err(|_| _ = fs::rename(&old, &change.path))
+            })?;
         }
         Ok(())
     }

@@ -51,13 +51,19 @@ impl LockFile {
     }
 
     pub fn write(&self, target: &Path) -> Result<()> {
+        self.write_with(target, || Ok(()))
+    }
+
+    /// Makes `change` only once the new text is on the disk, so that a full one cannot part a skill from its entry.
+    pub fn write_with(&self, target: &Path, change: impl FnOnce() -> std::io::Result<()>) -> Result<()> {
         let path = target.join(FILE);
         let write = || {
             let mut file =
                 tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o644)).tempfile_in(target)?;
-            writeln!(file, "{}", serde_json::to_string_pretty(self)?)?;
-            file.persist(&path).map(drop).map_err(|error| error.error)
+            writeln!(file, "{}", serde_json::to_string_pretty(self)?).map(|()| file)
         };
-        write().map_err(|error: std::io::Error| Problem::io("write", &path, error))
+        let file = write().map_err(|error: std::io::Error| Problem::io("write", &path, error))?;
+        change().map_err(|error| Problem::io("change", target, error))?;
+        file.persist(&path).map(drop).map_err(|failed| Problem::io("write", &path, failed.error))
     }
 }

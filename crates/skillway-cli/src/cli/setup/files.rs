@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, fchown};
+use std::os::unix::fs::{FileExt, MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 
 use skillway::{Problem, Result};
@@ -45,7 +45,7 @@ fn write(file: &Path, text: Option<&str>) -> io::Result<()> {
     let present = fs::metadata(&file).ok();
     if present.as_ref().is_some_and(|present| present.nlink() > 1) {
         // A new file would part it from its other names.
-        return fs::write(file, text);
+        return overwrite(&file, text);
     }
     let folder = file.parent().unwrap_or(Path::new("/"));
     fs::create_dir_all(folder)?;
@@ -58,4 +58,14 @@ fn write(file: &Path, text: Option<&str>) -> io::Result<()> {
     new.as_file().sync_all()?;
     new.persist(file)?;
     Ok(())
+}
+
+/// In place. The file grows before any old byte is touched, so that a full disk leaves it as it was.
+fn overwrite(path: &Path, text: &str) -> io::Result<()> {
+    let file = fs::File::options().write(true).open(path)?;
+    let length = file.metadata()?.len();
+    let (head, growth) = text.as_bytes().split_at(text.len().min(length as usize));
+    file.write_all_at(growth, length).or_else(|error| file.set_len(length).and(Err(error)))?;
+    file.write_all_at(head, 0)?;
+    file.set_len(text.len() as u64)
 }
