@@ -10,10 +10,12 @@ use pyo3::prelude::*;
 use serde_json::Value;
 use skillway::router::{Event, Stage};
 use skillway::{Code, FunctionCall, FunctionError, Problem, Result};
-use tokio::sync::oneshot;
+use tokio::sync::{Semaphore, oneshot};
 
 use crate::raised;
 
+/// Each run holds a file open, and a process may often have only 1,024.
+const MOST_RUNS: usize = 256;
 const FLUSH_WAIT: Duration = Duration::from_secs(2);
 /// Kept for a program that makes no call for a long time.
 const MOST_WARNINGS: usize = 100;
@@ -40,6 +42,8 @@ pub struct Engine {
     pub threads: tokio::runtime::Runtime,
     /// The task that drives each run.
     pub drivers: Mutex<HashMap<String, u64>>,
+    /// One for each run that is under way.
+    pub places: Semaphore,
     outbox: Sender<Message>,
     inbox: Mutex<Receiver<Message>>,
 }
@@ -74,7 +78,13 @@ impl Engine {
         let threads = threads.max_blocking_threads(6 + 2 * cores).build();
         let threads = threads.map_err(|error| Problem::new(Code::Internal, error.to_string()))?;
         let (outbox, inbox) = channel();
-        Ok(Self { threads, drivers: Mutex::default(), outbox, inbox: Mutex::new(inbox) })
+        Ok(Self {
+            threads,
+            drivers: Mutex::default(),
+            places: Semaphore::new(MOST_RUNS),
+            outbox,
+            inbox: Mutex::new(inbox),
+        })
     }
 
     pub fn post(&self, message: Message) {
@@ -159,7 +169,12 @@ pub fn take_warnings() -> Vec<String> {
 /// Gives logs and spans a moment to go out.
 #[pyfunction]
 pub fn flush(py: Python<'_>) {
+    py.detach(|| last_words(skillway::flush_telemetry(FLUSH_WAIT)));
+}
+
+/// Waits a moment for work that is worth little delay, if this process has done any.
+pub fn last_words(work: impl Future) {
     if let Some(Ok(engine)) = ENGINE.get().filter(|_| refuse_fork().is_ok()) {
-        py.detach(|| engine.threads.block_on(skillway::flush_telemetry(FLUSH_WAIT)));
+        engine.threads.block_on(async { drop(tokio::time::timeout(FLUSH_WAIT, work).await) });
     }
 }

@@ -49,6 +49,14 @@ pub enum Operation {
 }
 
 impl Operation {
+    /// Whether it may set calls going.
+    pub fn makes_calls(&self) -> bool {
+        matches!(
+            self,
+            Self::Ask { .. } | Self::Run { .. } | Self::Exec { .. } | Self::Approve { .. } | Self::Resume { .. }
+        )
+    }
+
     pub async fn perform(self, runtime: Runtime, caller: Caller, control: Control) -> Result<Value> {
         let (runtime, caller, control) = (&runtime, &caller, &control);
         let submit = |request, yes| async move {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use pyo3::prelude::*;
 use serde_json::Value;
 use skillway::{Code, Envelope, Problem, Result, Running};
+use tokio::sync::SemaphorePermit;
 use tokio_util::sync::CancellationToken;
 
 use crate::engine::{Engine, Message, lock, refuse_fork};
@@ -26,6 +27,12 @@ pub struct Control {
 }
 
 impl Control {
+    /// Waits for room for one more run.
+    pub async fn take_place(&self) -> Result<SemaphorePermit<'static>> {
+        let place = self.cancel.run_until_cancelled(self.engine.places.acquire()).await;
+        place.and_then(Result::ok).ok_or_else(|| Problem::new(Code::Cancelled, "cancelled before the run began"))
+    }
+
     /// Waits until the run ends or needs a person, and cancels it if the task is.
     pub async fn finish(&self, running: Running) -> Envelope {
         let (id, run) = (running.trace_id().to_owned(), running.canceller());

@@ -78,11 +78,14 @@ def command(script):
 
 @pytest.fixture
 def python(tmp_path):
-    """Runs a program that has a `runtime`, and gives what it printed. It must end by itself, and cleanly."""
+    """Runs a program that has a `runtime`, and gives what it printed. It must end by itself, and cleanly.
+
+    It sees no installed package, as the wheel depends on none.
+    """
 
     def run(program):
         opening = f"import skillway\nruntime = skillway.Runtime({str(tmp_path / 'skills')!r})\n"
-        line = [sys.executable, "-W", "ignore::DeprecationWarning", "-c", opening + textwrap.dedent(program)]
+        line = [sys.executable, "-S", "-W", "ignore::DeprecationWarning", "-c", opening + textwrap.dedent(program)]
         done = subprocess.run(line, capture_output=True, text=True, timeout=60, check=False)
         assert (done.returncode, done.stderr) == (0, "")
         return done.stdout.splitlines()

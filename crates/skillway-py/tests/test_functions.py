@@ -130,7 +130,7 @@ def test_what_cannot_be_a_skill_is_refused_with_the_reason(runtime):
         (bare, {}, "needs a type annotation"),
         (silent, {}, "needs a description"),
         (opaque, {}, "`lock`: Event has no JSON Schema"),
-        (deep, {}, "Tree holds itself"),
+        (deep, {}, "Tree holds itself|no quoted name"),
         (fine, {"efect": "read"}, "`effect`"),
         (fine, {"reply": "{{ input.txt }}"}, "txt"),
         (fine, {"run": {"command": ["ls"]}}, "has no `run`"),

@@ -2,9 +2,11 @@
 
 import asyncio
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import skillway
 
 
 def test_calls_from_many_threads_run_at_once(runtime):
@@ -20,6 +22,33 @@ def test_calls_from_many_threads_run_at_once(runtime):
         assert list(pool.map(lambda number: runtime.run("meet", {"number": number}).unwrap(), range(32))) == [
             *range(32)
         ]
+
+
+def test_more_runs_than_open_files_take_turns_even_when_they_nest(python):
+    assert python("""
+        import asyncio, resource
+
+        resource.setrlimit(resource.RLIMIT_NOFILE, (400, 400))
+        runtime.skill(lambda: 1, name="inner", description="Answer.", effect="read", timeout="50s")
+
+        @runtime.skill(effect="read", pool="cpu", timeout="50s")
+        async def outer() -> int:
+            "Ask another."
+            return (await runtime.aio.run("inner")).unwrap()
+
+        async def main():
+            print(sum(run.unwrap() for run in await asyncio.gather(*(runtime.aio.run("outer") for _ in range(500)))))
+
+        asyncio.run(main())
+    """) == ["500"]
+
+
+def test_old_runs_are_pruned(home):
+    (home / "config.toml").write_text('[retention]\nruns = "1ms"\n')
+    deadline, first = time.monotonic() + 20, skillway.Runtime([]).run("nothing").trace_id
+    while first in [run.trace_id for run in skillway.Runtime([]).runs(limit=10_000)]:
+        assert time.monotonic() < deadline
+        skillway.Runtime([]).run("nothing")
 
 
 def test_ctrl_c_cancels_the_run(python, write_skill):

@@ -139,7 +139,8 @@ class Shapes:
             return self.mapping(*(arguments or (str, Any)))
         if isinstance(origin, type):
             return self.of_class(origin)
-        raise TypeError(f"{kind!r} has no JSON Schema")
+        hint = "; this Python reads no quoted name inside another type" if isinstance(kind, str) else ""
+        raise TypeError(f"{kind!r} has no JSON Schema{hint}")
 
     def inside(self, kind: Any) -> "Shapes":
         if kind in self.within:

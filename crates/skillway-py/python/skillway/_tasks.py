@@ -13,6 +13,7 @@ from collections.abc import Awaitable, Callable, Generator
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from . import _json, _skillway
+from ._current import CALL
 from ._errors import SkillwayError, from_native
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ class Request:
     def start(self) -> _skillway.Task:
         under_way[self.number] = self
         mailbox.start()
-        return self.core.start(self.number, self.ended is not None, self.caller, self.operation)
+        return self.core.start(self.number, self.ended is not None, CALL in self.variables, self.caller, self.operation)
 
     def wait(self) -> Any:
         task = self.start()
