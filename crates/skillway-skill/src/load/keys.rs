@@ -183,10 +183,10 @@ fn run(node: &Node) -> Result<Run, Mistake> {
             );
         }
     }
-    match node.read()? {
-        Run::Function(_) => Err(Mistake::new(node.line, "only a program can register a function; a file cannot")),
-        run => Ok(run),
+    if node.get("function").is_some() {
+        return Err(Mistake::new(node.line, "only a program can register a function; a file cannot"));
     }
+    node.read()
 }
 
 fn step(node: &Node) -> Result<Step, Mistake> {

@@ -158,6 +158,8 @@ impl<'de> Deserializer<'de> for &'de Node {
         variants: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Mistake> {
+        // `Run::Function` is read from the journal alone, so a file neither gets it nor is offered it.
+        let variants = variants.strip_suffix(&["function"]).unwrap_or(variants);
         self.only_keys(variants)?;
         self.located(match (self.members(), self.text()) {
             (Some(members), _) if members.len() == 1 => visitor.visit_enum(MapAccessDeserializer::new(access(members))),
