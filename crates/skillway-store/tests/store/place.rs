@@ -124,7 +124,6 @@ impl Sample {
             yes: false,
             sources: Vec::new(),
             workspace: None,
-            node: None,
             timeout: skillway_skill::Duration::from_secs(60),
         };
         let events = [Event::Requested(origin), Event::Routed { request, route: json!({}) }];
