@@ -143,7 +143,8 @@ impl Snapshots {
         };
         // While the skill is unchanged, a lost copy can be made again.
         let mend = || self.copy(&skillway_skill::load_at(&skill.location)?, digest);
-        if !self.is_usable(skill, digest) && !(mend().is_ok() && self.is_usable(skill, digest)) {
+        let is_ready = self.is_usable(skill, digest) || mend().is_ok() && self.is_usable(skill, digest);
+        if !is_ready {
             let name = &skill.name;
             let message = format!("the copy of `{name}` that this run began with is gone or damaged; start it again");
             return Err(Problem::new(Code::Conflict, message));
