@@ -89,11 +89,13 @@ impl Pools {
     }
 }
 
+/// One of the config's `[[grants]]`.
 #[derive(Clone, Debug, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ConfigGrant {
     /// The skill's id, as `skillway list --json` gives it.
     pub id: String,
+    /// What it is given.
     #[serde(flatten)]
     pub access: Access,
 }

@@ -12,6 +12,7 @@ use super::variable;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 
+/// The config's `[telemetry]` table.
 #[derive(Clone, Debug, Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct TelemetrySettings {

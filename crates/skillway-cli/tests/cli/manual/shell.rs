@@ -10,7 +10,7 @@ use clap::error::ErrorKind;
 
 use super::assert_none;
 use super::page::{Block, Mark, Page, pages};
-use crate::harness::{User, repository};
+use crate::harness::{User, repository, skip};
 
 /// The port in the manual, which the test replaces with a free one.
 const PORT: &str = ":8750";
@@ -114,6 +114,9 @@ fn run(page: &Page) -> Result<(), String> {
 
 #[test]
 fn every_page_runs() {
+    if ["curl", "jq"].iter().any(|program| Command::new(program).arg("--version").output().is_err()) {
+        return skip("the manual's commands need curl and jq");
+    }
     let only = std::env::var("PAGE").unwrap_or_default();
     let waiting = Mutex::new(pages().into_iter().filter(|page| page.path.to_string_lossy().contains(&only)));
     let next = || waiting.lock().unwrap().next();
