@@ -1,6 +1,7 @@
 //! Checks of a skill against the skills that it names, which its own files cannot show.
 
-use std::collections::HashSet;
+use std::cell::LazyCell;
+use std::collections::{HashMap, HashSet};
 
 use crate::contract::{OnError, Step};
 use crate::{Code, FileProblem, Problem, Result, Schema, Skill};
@@ -10,9 +11,12 @@ impl Skill {
     pub fn link_problems(&self, find: &dyn Fn(&str) -> Result<Skill>) -> Vec<FileProblem> {
         let contract = &self.contract;
         let mut problems = Vec::new();
+        let draft = LazyCell::new(|| crate::load::draft(&self.location, true).ok());
         let mut report = |keys: &[String], message: String| {
-            let (path, line) =
-                self.line_of(keys).map_or((self.location.path.clone(), None), |(path, line)| (path, Some(line)));
+            let (path, line) = draft
+                .as_ref()
+                .and_then(|draft| draft.line_of(keys))
+                .map_or((self.location.path.clone(), None), |(path, line)| (path, Some(line)));
             problems.push(Problem::new(Code::InvalidSkill, message).at(path, line));
         };
         let mut look_up = |name: &str, keys: &[String]| match find(name) {
@@ -40,10 +44,11 @@ impl Skill {
         for (position, step, other) in &called {
             input_mistakes(step, other).into_iter().for_each(|message| report(&keys(*position, "input"), message));
         }
+        let by_id: HashMap<&String, _> = called.iter().map(|(_, step, other)| (&step.id, (step, other))).collect();
         for (keys, reference) in if called.is_empty() { Vec::new() } else { contract.references() } {
             if let [root, id, field, ..] = &reference[..]
                 && root == "steps"
-                && let Some((_, step, other)) = called.iter().find(|(_, step, _)| step.id == *id)
+                && let Some((step, other)) = by_id.get(id)
                 && step.for_each.is_none()
                 && !(field == "error" && step.on_error == OnError::Continue)
                 && let Some(fields) = other.contract.output_schema.as_ref().and_then(|schema| lacks(schema, field))
