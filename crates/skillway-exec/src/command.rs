@@ -6,7 +6,7 @@ use skillway_sandbox::{Ending, Error, Job, Outcome};
 use skillway_skill::{Code, Problem};
 
 use crate::secrets::Secrets;
-use crate::{Attempt, Runners, packages, policy, report, script};
+use crate::{Attempt, Runners, line_ends, packages, policy, report, script};
 
 /// `EX_TEMPFAIL`: the command asks to be tried again.
 const TRY_AGAIN: i32 = 75;
@@ -20,6 +20,7 @@ pub(crate) async fn run(
 ) -> Result<Value, Failure> {
     let files = runners.snapshots.files(&call.call().skill)?;
     let [program, args @ ..] = line else { return Err(Failure::refused(Code::InvalidSkill, "`command` is empty")) };
+    files.folder.iter().try_for_each(|folder| line_ends::check_command(folder, program, args))?;
     let mut job = Job {
         args: args.to_vec(),
         env: policy::environment(call, &files, secrets, attempt),

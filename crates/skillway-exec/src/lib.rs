@@ -5,6 +5,7 @@ mod client;
 mod command;
 mod function;
 mod http;
+mod line_ends;
 mod mcp;
 mod model;
 mod packages;

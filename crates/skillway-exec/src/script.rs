@@ -13,7 +13,7 @@ use skillway_skill::{Code, Problem, Result};
 
 use crate::command::{how_it_ended, not_started};
 use crate::secrets::Secrets;
-use crate::{Attempt, Runners, packages, policy};
+use crate::{Attempt, Runners, line_ends, packages, policy};
 
 /// A script's inline metadata and its first line lie within this.
 const HEAD_BYTES: u64 = 1 << 20;
@@ -38,6 +38,7 @@ pub(crate) async fn run(
     let (program, mut args) = interpreter(&path, &source).ok_or_else(|| {
         Problem::new(Code::InvalidInput, format!("`{}` is not a Python, shell or Node script", script.path))
     })?;
+    line_ends::check_script(&program, &path)?;
     args.push(path.to_string_lossy().into_owned());
     args.extend(script.args.iter().cloned());
 

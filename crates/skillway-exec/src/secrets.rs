@@ -41,7 +41,11 @@ impl Secrets {
 }
 
 pub(crate) async fn read(names: &[String], runners: &Runners) -> Result<Secrets, Failure> {
-    let variable = |name: &str| std::env::var(name).map_err(|_| format!("the environment variable {name} is not set"));
+    let variable = |name: &str| match std::env::var(name) {
+        // A `.env` file with Windows line ends leaves one on each value.
+        Ok(value) => Ok(value.trim_end_matches('\r').to_owned()),
+        Err(_) => Err(format!("the environment variable {name} is not set")),
+    };
     let mut secrets = BTreeMap::new();
     for name in names {
         let value = match runners.secrets.get(name) {
@@ -66,5 +70,5 @@ async fn mint(line: &[String], folder: &Path) -> Result<String, String> {
     if !output.status.success() {
         return Err(format!("`{program}` ended with {}", output.status));
     }
-    Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+    Ok(skillway_skill::decode_text(&output.stdout).trim().to_owned())
 }

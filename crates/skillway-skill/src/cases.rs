@@ -6,11 +6,11 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::text::{MIB, read_exact_text};
+use crate::text::{MIB, named, read_exact_text};
 use crate::yaml::{self, Mistake, Node};
 use crate::{FileProblem, Object, Result, Skill};
 
-const FILES: [&str; 2] = ["tests/cases.yaml", "tests/cases.yml"];
+const FILES: [&str; 2] = ["cases.yaml", "cases.yml"];
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -178,7 +178,7 @@ impl StandIn {
 /// The file that holds the skill's cases, if it has one.
 pub fn cases_file(skill: &Skill) -> Option<PathBuf> {
     let folder = skill.folder.as_ref()?;
-    FILES.iter().map(|name| folder.join(name)).find(|path| path.symlink_metadata().is_ok())
+    named(folder, &["tests"]).iter().flat_map(|tests| named(tests, &FILES)).next()
 }
 
 /// Empty when the skill has no `tests/cases.yaml`.
@@ -193,7 +193,7 @@ pub(crate) fn read(skill: &Skill) -> Result<Vec<Case>, FileProblem> {
         if path.canonicalize().is_ok_and(|real| !skill.folder.iter().any(|folder| real.starts_with(folder))) {
             return Err(Mistake::new(0, "the link leads out of the skill's folder"));
         }
-        parse(&yaml::parse(&read_exact_text(&path, 16 * MIB)?, 1)?.without_repeats()?)
+        parse(&yaml::parse(&read_exact_text(&path, 16 * MIB)?, 1)?.exactly()?)
     };
     read().map_err(|mistake| mistake.in_file(&path))
 }

@@ -22,10 +22,21 @@ impl Duration {
 /// Keeps every sum of a duration and a point in time far from overflow.
 const LONGEST: std::time::Duration = std::time::Duration::from_secs(100 * 365 * 86_400);
 
+/// A duration is stored and journalled in milliseconds, and must read back the same.
+fn to_whole_millis(duration: std::time::Duration) -> std::time::Duration {
+    std::time::Duration::new(duration.as_secs(), duration.subsec_millis() * 1_000_000)
+}
+
 impl FromStr for Duration {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
+        let digits_after = |rest: &str| rest.bytes().take_while(u8::is_ascii_digit).count();
+        if text.split(',').skip(1).any(|rest| digits_after(rest) == 3) {
+            return Err(format!(
+                "the comma in `{text}` may mark thousands or decimals; leave it out, or write a point"
+            ));
+        }
         let parsed = match text.trim().parse::<f64>() {
             Ok(seconds) => std::time::Duration::try_from_secs_f64(seconds).ok(),
             Err(_) => (text.trim().parse::<jiff::Span>())
@@ -33,7 +44,7 @@ impl FromStr for Duration {
                 .and_then(std::time::Duration::try_from)
                 .ok(),
         };
-        (parsed.filter(|duration| *duration <= LONGEST).map(Self))
+        (parsed.filter(|duration| *duration <= LONGEST).map(|duration| Self(to_whole_millis(duration))))
             .ok_or_else(|| format!("`{text}` is not a duration such as 500ms, 5s, 2m, 1h or 7d"))
     }
 }

@@ -3,21 +3,32 @@
 use std::borrow::Cow;
 use std::path::Path;
 
-use crate::text::{MIB, decode, too_large};
-use crate::{Code, Result, Skill};
+use crate::text::{MIB, exact_text, named, too_large};
+use crate::{Code, Problem, Result, Skill};
 
 const LIMIT: u64 = 16 * MIB;
 
 impl Skill {
+    fn prompt(&self) -> Result<Option<String>> {
+        let found = self.folder.iter().flat_map(|folder| named(folder, &["prompt.md"])).last();
+        let Some(name) = found.as_deref().and_then(Path::file_name).and_then(|name| name.to_str()) else {
+            return Ok(None);
+        };
+        let damaged = |problem: Problem| Problem::new(Code::InvalidSkill, format!("{name}, {}", problem.message));
+        match self.read_file(name) {
+            Err(problem) if problem.is(Code::NotFound) => Ok(None),
+            bytes => exact_text(&bytes?).map(Some).map_err(damaged),
+        }
+    }
+
     /// The body and then `prompt.md`, with `$ARGUMENTS` and the hosts' folder placeholders filled in.
     ///
     /// What is filled in is never read again, and a placeholder that has no value stays as written.
     pub fn instructions(&self, arguments: &str, workspace: Option<&Path>) -> Result<String> {
-        let text = match self.read_file("prompt.md") {
-            Ok(prompt) if self.body.trim().is_empty() => Cow::Owned(decode(&prompt).0),
-            Ok(prompt) => Cow::Owned(format!("{}\n\n{}", self.body.trim_end(), decode(&prompt).0)),
-            Err(problem) if problem.is(Code::NotFound) => Cow::Borrowed(self.body.as_str()),
-            Err(problem) => return Err(problem),
+        let text = match self.prompt()? {
+            Some(prompt) if self.body.trim().is_empty() => Cow::Owned(prompt),
+            Some(prompt) => Cow::Owned(format!("{}\n\n{prompt}", self.body.trim_end())),
+            None => Cow::Borrowed(self.body.as_str()),
         };
         let folder = self.folder.as_deref();
         let plugin = folder.filter(|_| text.contains("PLUGIN_ROOT")).map(plugin_root);

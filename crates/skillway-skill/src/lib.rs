@@ -23,6 +23,7 @@ mod skill;
 mod source;
 mod template;
 mod text;
+mod typing;
 mod yaml;
 
 pub use cases::{Case, StandIn, cases, cases_file};
@@ -39,7 +40,8 @@ pub use sidecar_schema::sidecar_schema;
 pub use skill::Skill;
 pub use source::{Listed, Location, RELEASED, SkillFile, Source, released_id, released_name};
 pub use template::{Condition, Scope, Template, TemplateTree};
-pub use text::{decode_text, read_text};
+pub use text::{decode_text, exact_text, read_text};
+pub use typing::{json_hint, typing_hint};
 pub use yaml::read_yaml;
 
 /// A JSON object that keeps its keys in the order written.

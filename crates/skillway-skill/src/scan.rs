@@ -11,6 +11,7 @@ use rayon::prelude::*;
 
 use crate::load::{CODEX_POLICY, SIDECARS, flattened_link};
 use crate::source::{Listed, is_skill_file};
+use crate::text::is_named;
 use crate::{Code, FileProblem, Problem, SkillFile, Source};
 
 const DEEPEST: u32 = 64;
@@ -205,9 +206,13 @@ impl Walk<'_> {
                 continue;
             } else if kind.is_dir() {
                 children.push(folder.join(name));
-            } else if is_skill_file(&name) || SIDECARS.iter().any(|sidecar| name == *sidecar) {
+            } else if is_skill_file(&name) || is_named(&name, &SIDECARS) {
                 let metadata = if kind.is_symlink() { fs::metadata(entry.path()) } else { entry.metadata() };
                 read_by_loader.push((name, kind.is_symlink(), metadata.ok()));
+            } else if is_named(&name, &["SKILL.md.txt", "SKILL.md.md"]) {
+                let problem =
+                    Problem::new(Code::InvalidSkill, "this is not read as a skill until it is named SKILL.md");
+                found.problems.push(problem.at(folder.join(name), None).into_warning());
             } else if kind.is_symlink() {
                 links.push(folder.join(name));
             }

@@ -1,9 +1,10 @@
 //! Reading files whose size and kind are not to be trusted.
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::yaml::Mistake;
 use crate::{Code, FileProblem, Problem, Result};
@@ -58,9 +59,18 @@ pub fn decode_text(bytes: &[u8]) -> String {
     decode(bytes).0
 }
 
+/// The text as the loader would read it, unless a character is damaged.
+pub fn exact_text(bytes: &[u8]) -> Result<String> {
+    undamaged(bytes).map_err(|damage| Problem::new(Code::InvalidInput, format!("line {}: {damage}", damage.line)))
+}
+
 /// Reads a file in which a damaged character is an error.
 pub fn read_exact_text(path: &Path, limit: u64) -> Result<String, Mistake> {
-    match decode(&read_bytes(path, limit)?) {
+    undamaged(&read_bytes(path, limit)?)
+}
+
+fn undamaged(bytes: &[u8]) -> Result<String, Mistake> {
+    match decode(bytes) {
         (text, None) => Ok(text),
         (_, Some(damage)) => Err(damage),
     }
@@ -69,6 +79,18 @@ pub fn read_exact_text(path: &Path, limit: u64) -> Result<String, Mistake> {
 /// Reads a text file of at most `limit` bytes, however an editor saved it.
 pub fn read_text(path: &Path, limit: u64) -> Result<String, FileProblem> {
     read_exact_text(path, limit).map_err(|mistake| mistake.in_file(path))
+}
+
+/// What `folder` holds under one of these names in any letter case, as Windows and macOS would find it. In order.
+pub fn named(folder: &Path, names: &[&str]) -> Vec<PathBuf> {
+    let entries = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
+    let mut found: Vec<_> = entries.filter(|name| is_named(name, names)).map(|name| folder.join(name)).collect();
+    found.sort_unstable();
+    found
+}
+
+pub fn is_named(name: &OsStr, names: &[&str]) -> bool {
+    names.iter().any(|known| name.eq_ignore_ascii_case(known))
 }
 
 pub fn line_at(text: &[u8], offset: usize) -> usize {

@@ -115,7 +115,10 @@ impl Config {
         let text =
             skillway_skill::read_text(path, 1 << 20).map_err(|found| invalid(&found.problem.message, found.line))?;
         let mut config: Self = toml::from_str(&text).map_err(|error| {
-            invalid(error.message(), error.span().map(|span| 1 + text[..span.start].matches('\n').count()))
+            let line = error.span().map(|span| text[..span.start].matches('\n').count());
+            let written = line.and_then(|before| text.lines().nth(before)?.split('#').next());
+            let hint = skillway_skill::typing_hint(written.unwrap_or_default());
+            invalid(&format!("{}{hint}", error.message()), line.map(|before| before + 1))
         })?;
         for (name, overrides) in &config.overrides {
             let checked = overrides.confirm.iter().try_for_each(|confirm| confirm.check());

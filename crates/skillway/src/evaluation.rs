@@ -70,7 +70,10 @@ fn read(file: &Path, skill: Option<String>) -> Result<Vec<(Case, Value)>> {
         |message: String, line: Option<usize>| Problem::from(Problem::new(Code::InvalidInput, message).at(file, line));
     let (mut values, mut cases) = (serde_json::Deserializer::from_str(&text).into_iter::<Value>(), Vec::new());
     while let Some(value) = values.next() {
-        let value = value.map_err(|error| invalid(format!("not JSON or JSON Lines: {error}"), Some(error.line())))?;
+        let value = value.map_err(|error| {
+            let hint = skillway_skill::json_hint(text.as_bytes(), &error);
+            invalid(format!("not JSON or JSON Lines: {error}{hint}"), Some(error.line()))
+        })?;
         let skill = value["skill_name"].as_str().or(skill.as_deref());
         match value.as_array().or(value["evals"].as_array()) {
             Some(list) => {

@@ -51,7 +51,11 @@ def read_column(path: Path, name: str, encoding: str | None, decimal: str | None
             if any(cell.strip() for cell in row[len(header) :]):
                 raise SkillError("BAD_CSV", f"line {reader.line_num}: the row has more cells than the header")
             cell = _plain(row[position]) if position < len(row) else ""
-            if cell in _BLANKS or cell == wanted or _plain(row[0]).rstrip(":") in _TOTALS:
+            label = _plain(next(filter(str.strip, row), ""))
+            if "\ufffd" in label + cell:
+                # It may be the word for a total, which would then count as an outlier.
+                raise SkillError("BAD_CSV", f"line {reader.line_num}: the file is not UTF-8, so give its `encoding`")
+            if cell in _BLANKS or cell == wanted or label.rstrip(":") in _TOTALS:
                 skipped += 1
             else:
                 cells.append((reader.line_num, cell))
@@ -71,7 +75,7 @@ def _read_text(path: Path, encoding: str | None) -> str:
         raise SkillError("FILE_TOO_LARGE", f"{path.name} is larger than the limit of {LARGEST_FILE >> 20} MiB")
     data = path.read_bytes()
     marked = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    # Numbers are ASCII in every encoding, so only a column's name can depend on `encoding`.
+    # Numbers are ASCII in every encoding, so only a column's name and a row's label can depend on `encoding`.
     return data.decode(encoding or ("utf-16" if marked else "utf-8-sig"), errors="replace")
 
 

@@ -74,12 +74,15 @@ impl CallOptions {
 pub fn read_input(argument: &str) -> Result<Value> {
     let mut text = argument.to_owned();
     if argument == "-" {
-        text.clear();
-        let read = std::io::stdin().take(LONGEST_INPUT + 1).read_to_string(&mut text);
+        let mut bytes = Vec::new();
+        let read = std::io::stdin().take(LONGEST_INPUT + 1).read_to_end(&mut bytes);
         if read.map_err(|error| Problem::io("read", "standard input".as_ref(), error))? as u64 > LONGEST_INPUT {
             return Err(Problem::new(Code::TooLarge, "--input is larger than the limit of 16 MiB"));
         }
+        text = skillway::skill::exact_text(&bytes).map_err(|problem| problem.context("--input"))?;
     }
-    serde_json::from_str(text.trim_start_matches('\u{feff}'))
-        .map_err(|error| Problem::new(Code::InvalidInput, format!("--input is not valid JSON: {error}")))
+    serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| {
+        let hint = skillway::skill::json_hint(text.as_bytes(), &error);
+        Problem::new(Code::InvalidInput, format!("--input is not valid JSON: {error}{hint}"))
+    })
 }

@@ -37,4 +37,5 @@ mod routing_accuracy;
 mod run;
 mod runners;
 mod rust_page;
+mod saved_files;
 mod values;

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::sidecar::{other_keys, to_yaml, written};
 use crate::load::{CODEX_POLICY, SIDECARS};
 use crate::source::is_skill_file;
-use crate::text::SKILL_LIMIT;
+use crate::text::{SKILL_LIMIT, is_named, named};
 use crate::{Code, Location, Problem, Result, Skill, load_at, read_text, read_yaml};
 
 /// Fills `target`, a new and empty folder whose name the skill takes. Gives notes for the person exporting.
@@ -19,7 +19,7 @@ pub fn write(skill: &Skill, name: &str, target: &Path, exported: &HashSet<&Path>
         // These are written afresh, which must not happen through a copied link.
         let is_rewritten = |path: &Path| {
             let name = path.file_name().unwrap_or_default();
-            path.parent() == Some(folder) && (is_skill_file(name) || SIDECARS.iter().any(|sidecar| name == *sidecar))
+            path.parent() == Some(folder) && (is_skill_file(name) || is_named(name, &SIDECARS))
         };
         notes = copy(folder, target, &|path| is_rewritten(path) || exported.contains(path))?;
     }
@@ -50,8 +50,8 @@ fn write_sidecar(skill: &Skill, location: &Location) -> Result<()> {
         }
         load_at(location).map(|read| read.contract)
     };
-    let mut candidates = skill.folder.iter().flat_map(|folder| SIDECARS.map(|name| folder.join(name)));
-    let own = candidates.find(|path| path.exists()).map(|path| read_text(&path, SKILL_LIMIT)).transpose()?;
+    let mut candidates = skill.folder.iter().flat_map(|folder| named(folder, &SIDECARS));
+    let own = candidates.next().map(|path| read_text(&path, SKILL_LIMIT)).transpose()?;
     let (own, whole) = (own.unwrap_or_default(), written(&skill.contract));
     if let Ok(read) = attempt(&own) {
         if read == skill.contract {

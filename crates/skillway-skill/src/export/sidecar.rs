@@ -1,10 +1,11 @@
 //! A contract, back in the form in which an author writes it.
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use crate::contract::Example;
 use crate::load::keys;
+use crate::typing::is_odd_space;
 use crate::yaml::Node;
 use crate::{Code, Contract, Object, Problem, Result, Skill};
 
@@ -12,7 +13,23 @@ use crate::{Code, Contract, Object, Problem, Result, Skill};
 const VERBATIM: [&str; 5] = ["input_schema", "output_schema", "result", "input", "json"];
 
 pub fn to_yaml(value: &impl Serialize) -> Result<String> {
-    serde_saphyr::to_string(value).map_err(|error| Problem::new(Code::Internal, error.to_string()))
+    serde_saphyr::to_string(&Exact(&json!(value))).map_err(|error| Problem::new(Code::Internal, error.to_string()))
+}
+
+/// Puts in quotes the text that would otherwise be read as a slip of typing.
+struct Exact<'a>(&'a Value);
+
+impl Serialize for Exact<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Value::String(text) if text.starts_with(['“', '”', '‘', '’']) || text.contains(is_odd_space) => {
+                serde_saphyr::DoubleQuoted(text).serialize(serializer)
+            }
+            Value::Array(items) => serializer.collect_seq(items.iter().map(Exact)),
+            Value::Object(members) => serializer.collect_map(members.iter().map(|(key, member)| (key, Exact(member)))),
+            other => other.serialize(serializer),
+        }
+    }
 }
 
 /// The keys that the contract sets.

@@ -6,6 +6,7 @@ use std::path::Path;
 use indexmap::IndexMap;
 
 use super::{Finding, Review, Rule};
+use crate::text::named;
 use crate::{FileProblem, Schema, read_yaml};
 
 /// The agreed field name, under each spelling that should give way to it.
@@ -16,8 +17,10 @@ impl Glossary {
     /// Reads a map from each agreed name to the names that it replaces.
     pub fn read(path: &Path) -> Result<Self, FileProblem> {
         let written: IndexMap<String, Vec<String>> = read_yaml(path)?;
-        let replaced = written.iter().flat_map(|(agreed, others)| others.iter().map(move |other| (other, agreed)));
-        let all = replaced.chain(written.keys().map(|agreed| (agreed, agreed)));
+        let replaced = written.iter().flat_map(|(agreed, others)| {
+            others.iter().flat_map(|names| names.split([',', '，', '、'])).map(move |other| (other, agreed))
+        });
+        let all = replaced.chain(written.keys().map(|agreed| (agreed.as_str(), agreed)));
         Ok(Self(all.map(|(name, agreed)| (letters(name), agreed.clone())).collect()))
     }
 }
@@ -29,8 +32,9 @@ fn letters(name: &str) -> String {
 
 pub fn check(review: &mut Review, given: Option<&Glossary>) {
     let skill = review.skill;
-    let path = skill.common.as_ref().map(|common| common.join("glossary.yaml"));
-    let own = match path.filter(|path| given.is_none() && path.exists()).map(|path| Glossary::read(&path)).transpose() {
+    let path =
+        skill.common.as_ref().and_then(|common| named(common, &["glossary.yaml", "glossary.yml"]).into_iter().next());
+    let own = match path.filter(|_| given.is_none()).map(|path| Glossary::read(&path)).transpose() {
         Ok(own) => own,
         Err(found) => {
             // It belongs to no one skill, so it is reported once.

@@ -18,7 +18,7 @@ pub use self::glossary::Glossary;
 pub use self::rule::Rule;
 use crate::load::{Draft, SIDECARS};
 use crate::source::is_skill_file;
-use crate::text::{SKILL_LIMIT, decode, read_bytes};
+use crate::text::{SKILL_LIMIT, decode, named, read_bytes};
 use crate::{FileProblem, Loaded, Severity, Skill, SkillFile};
 pub use files::hidden_in;
 
@@ -111,8 +111,7 @@ impl<'a> Review<'a> {
     pub fn of(skill: &'a Skill) -> Self {
         let markdown = skill.markdown().and_then(|path| read_bytes(&path, SKILL_LIMIT).ok().map(|bytes| (path, bytes)));
         let text = markdown.as_ref().map(|(_, bytes)| decode(bytes).0).unwrap_or_default();
-        let sidecar =
-            |folder: &PathBuf| SIDECARS.iter().find_map(|name| read_bytes(&folder.join(name), SKILL_LIMIT).ok());
+        let sidecar = |folder: &PathBuf| read_bytes(named(folder, &SIDECARS).first()?, SKILL_LIMIT).ok();
         let sidecar = skill.folder.as_ref().and_then(sidecar).map(|bytes| decode(&bytes).0);
         let lists = sidecar.iter().chain([&text]).flat_map(|text| text.split(ALLOW).skip(1));
         let names = lists.filter_map(|rest| rest.lines().next()).flat_map(|list| list.split([',', ' ']));

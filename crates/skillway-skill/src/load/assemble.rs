@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
+use unicode_normalization::UnicodeNormalization;
 
 use super::repair::Repair;
 use super::{Loaded, check, front_matter, keys};
@@ -110,7 +111,8 @@ impl Draft {
             },
         };
         problems.extend(warning.and_then(|message| at("description", message)).map(FileProblem::into_warning));
-        (name, description)
+        // macOS stores `é` in a folder's name as two characters, which no one types in a config or a flow.
+        (if name.is_ascii() { name } else { name.nfc().collect() }, description)
     }
 
     fn front_matter(&self) -> Object {
@@ -171,7 +173,11 @@ impl Draft {
                         Err(Mistake::new(node.line, format!("`{key}` is given twice, under two names")))
                     }
                     Some(_) => continue,
-                    None => keys::read(&mut contract, key, node),
+                    None => match node.slip(key).filter(|_| keys::canonical(key).is_some()) {
+                        Some(slip) if is_strict => Err(slip),
+                        slip => keys::read(&mut contract, key, node)
+                            .inspect(|()| problems.extend(slip.map(|slip| warning(slip.under(written))))),
+                    },
                 };
                 match read {
                     Ok(()) => _ = origins.entry(key).or_insert((layer, node)),

@@ -7,17 +7,20 @@ pub fn parse(written: &str) -> Example {
     // Where each bracket that is still open stands in `written`; a value may itself hold brackets.
     let mut open = Vec::new();
     let mut copied = 0;
-    for (position, bracket) in written.match_indices(['[', ']']) {
-        if bracket == "[" {
-            open.push(position);
+    for (position, bracket) in written.match_indices(['[', ']', '【', '】']) {
+        let after = position + bracket.len();
+        if matches!(bracket, "[" | "【") {
+            open.push(position..after);
         } else if let Some(start) = open.pop()
-            && let Some(field) = field_name(&written[position + 1..]).filter(|_| position > start + 1)
+            && let Some((field, rest)) = field_name(&written[after..]).filter(|_| position > start.end)
+            // In `【北京】（朝阳区）` the marks are the sentence's own.
+            && (bracket == "]" || field.starts_with(|first: char| first.is_ascii_lowercase()))
         {
-            example.text.push_str(&written[copied..start]);
+            example.text.push_str(&written[copied..start.start]);
             let value_start = example.text.len();
-            example.text.push_str(&written[start + 1..position]);
+            example.text.push_str(&written[start.end..position]);
             example.spans.push(MarkedSpan { field: field.to_owned(), range: value_start..example.text.len() });
-            copied = position + "]()".len() + field.len();
+            copied = written.len() - rest.len();
             open.clear();
         }
     }
@@ -25,9 +28,10 @@ pub fn parse(written: &str) -> Example {
     example
 }
 
-/// The name in a leading `(name)`. A Markdown link's target is no name.
-fn field_name(text: &str) -> Option<&str> {
-    let inner = text.strip_prefix('(')?;
+/// The name in a leading `(name)`, and what follows it. A Markdown link's target is no name.
+fn field_name(text: &str) -> Option<(&str, &str)> {
+    let inner = text.strip_prefix(['(', '（'])?;
     let end = inner.find(|c: char| !c.is_alphanumeric() && c != '_' && c != '-')?;
-    (end > 0 && inner[end..].starts_with(')')).then(|| &inner[..end])
+    let rest = inner[end..].strip_prefix([')', '）'])?;
+    (end > 0).then(|| (&inner[..end], rest))
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::assemble::{Draft, Layer};
 use super::repair::{self, Repair};
 use super::{CODEX_POLICY, SIDECARS, front_matter};
-use crate::text::{SKILL_LIMIT, decode, read_bytes, read_exact_text};
+use crate::text::{SKILL_LIMIT, decode, named, read_bytes, read_exact_text};
 use crate::yaml::{self, Kind, Members, Mistake};
 use crate::{Code, FileProblem};
 
@@ -66,12 +66,16 @@ pub fn flattened_link(path: &Path, content: &[u8]) -> Option<PathBuf> {
 }
 
 fn sidecar(folder: &Path) -> Result<Option<Layer>, FileProblem> {
-    let mut present = SIDECARS.iter().map(|name| folder.join(name)).filter(|path| path.symlink_metadata().is_ok());
+    let mut present = named(folder, &SIDECARS).into_iter();
     let Some(path) = present.next() else { return Ok(None) };
     if let Some(second) = present.next() {
-        return Err(Mistake::new(0, format!("there is a {} too; keep only one", SIDECARS[0])).in_file(&second));
+        let first = path.file_name().unwrap_or_default().display();
+        return Err(Mistake::new(0, format!("there is a {first} too; keep only one")).in_file(&second));
     }
     let read = || {
+        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("txt")) {
+            return Err(Mistake::new(0, "the name ends in `.txt`; rename the file to skillway.yaml"));
+        }
         let text = read_exact_text(&path, SKILL_LIMIT)?;
         // Saving a file begins by emptying it, and that moment must not turn a command into instructions.
         if text.is_empty() {

@@ -30,6 +30,11 @@ fn is_fence(text: &str) -> bool {
     text.len() >= 3 && text.bytes().all(|byte| byte == b'-')
 }
 
+/// Smart punctuation turns `---` into a dash, and an input method into full-width hyphens.
+fn is_opening_fence(text: &str) -> bool {
+    text.len() >= 3 && text.chars().all(|mark| matches!(mark, '-' | '–' | '—' | '－'))
+}
+
 pub fn split(text: &str) -> Result<Markdown<'_>, Mistake> {
     if text.trim().is_empty() {
         return Err(Mistake::new(1, "the file is empty"));
@@ -39,7 +44,7 @@ pub fn split(text: &str) -> Result<Markdown<'_>, Mistake> {
     }
     let preamble = preamble_length(text);
     let mut lines = lines(text).skip_while(|line| line.end <= preamble);
-    let Some(opening) = lines.next().filter(|line| is_fence(line.text.trim_start())) else {
+    let Some(opening) = lines.next().filter(|line| is_opening_fence(line.text.trim_start())) else {
         if let Some(line) = self::lines(text).find(|line| !line.text.is_empty()) {
             refuse_conflict(line)?;
         }

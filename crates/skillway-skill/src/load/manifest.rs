@@ -14,6 +14,7 @@ use super::assemble::{Draft, Layer};
 use super::{Loaded, folder};
 use crate::source::{ManifestFormat, is_skill_file};
 use crate::text::{self, MIB, SKILL_LIMIT, too_large};
+use crate::typing::json_hint;
 use crate::yaml::{self, Kind, Mistake, Node};
 use crate::{Code, FileProblem, Location, Skill};
 
@@ -122,6 +123,8 @@ fn read_line(path: &Path, offset: u32) -> Result<Option<Vec<u8>>, Mistake> {
         }
         let mut line = Vec::new();
         reader.by_ref().take(SKILL_LIMIT + 2).read_until(b'\n', &mut line)?;
+        end_lines_plainly(&mut line);
+        let line = line.split(|&byte| byte == b'\n').next().unwrap_or_default();
         Ok(Some(line.trim_ascii().to_vec()).filter(|line| !line.is_empty()))
     };
     read().map_err(|error| crate::Problem::io("read", path, error).into())
@@ -133,12 +136,24 @@ fn read(path: &Path, format: ManifestFormat) -> Result<Vec<u8>, Mistake> {
         ManifestFormat::Yaml => text::read_exact_text(path, YAML_LIMIT).map(String::into_bytes),
         ManifestFormat::Json => text::read_exact_text(path, JSON_LIMIT).map(String::into_bytes),
         ManifestFormat::JsonLines => {
-            let bytes = text::read_bytes(path, JSON_LIMIT)?;
+            let mut bytes = text::read_bytes(path, JSON_LIMIT)?;
             Ok(if encoding_rs::Encoding::for_bom(&bytes).is_some() {
                 text::decode(&bytes).0.into_bytes()
             } else {
+                end_lines_plainly(&mut bytes);
                 bytes
             })
+        }
+    }
+}
+
+/// Turns each carriage return that ends a line by itself into a line feed, so that offsets stay as in the file.
+fn end_lines_plainly(bytes: &mut [u8]) {
+    if bytes.contains(&b'\r') {
+        for at in 0..bytes.len() {
+            if bytes[at] == b'\r' && bytes.get(at + 1) != Some(&b'\n') {
+                bytes[at] = b'\n';
+            }
         }
     }
 }
@@ -175,7 +190,8 @@ fn offset_in(whole: &[u8], part: &[u8]) -> usize {
 }
 
 fn json_entries(bytes: &[u8]) -> Result<Listed<'_>, Mistake> {
-    let failed = |error: serde_json::Error| if error.is_data() { Mistake::new(1, SHAPE) } else { not_json(&error, 1) };
+    let failed =
+        |error: serde_json::Error| if error.is_data() { Mistake::new(1, SHAPE) } else { not_json(&error, bytes, 1) };
     let is_map = |json: &[u8]| json.trim_ascii_start().starts_with(b"{");
     let mut skills = bytes;
     if is_map(bytes) {
@@ -220,11 +236,11 @@ fn yaml_entries(text: &str) -> Result<Listed<'static>, Mistake> {
     }
 }
 
-fn not_json(error: &serde_json::Error, first_line: usize) -> Mistake {
+fn not_json(error: &serde_json::Error, json: &[u8], first_line: usize) -> Mistake {
     let reason = error.to_string();
     let reason = reason.rsplit_once(" at line ").map_or(reason.as_str(), |(reason, _)| reason);
     let line = if first_line == 0 { 0 } else { first_line + error.line().saturating_sub(1) };
-    Mistake::new(line, format!("not valid JSON at column {}: {reason}", error.column()))
+    Mistake::new(line, format!("not valid JSON at column {}: {reason}{}", error.column(), json_hint(json, error)))
 }
 
 impl Content<'_> {
@@ -239,7 +255,7 @@ impl Content<'_> {
         match self {
             Self::Yaml(node) => Ok(node),
             Self::Json(json) => {
-                let value: Value = serde_json::from_slice(json).map_err(|error| not_json(&error, line))?;
+                let value: Value = serde_json::from_slice(json).map_err(|error| not_json(&error, json, line))?;
                 // The slower YAML parser knows each key's line, and that a version was written `1.10`.
                 let has_lines = (value.get("run").is_some() || value.get("steps").is_some()) && json.contains(&b'\n');
                 if (has_lines || value["version"].is_f64() || value["metadata"]["version"].is_f64())

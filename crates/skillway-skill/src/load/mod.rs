@@ -19,7 +19,8 @@ pub use assemble::Draft;
 pub use folder::{draft as folder_draft, flattened_link};
 pub use function::{FUNCTION, Functions, function_name};
 
-pub const SIDECARS: [&str; 2] = ["skillway.yaml", "skillway.yml"];
+/// In any letter case. Notepad adds `.txt`, and Windows hides it.
+pub const SIDECARS: [&str; 4] = ["skillway.yaml", "skillway.yml", "skillway.yaml.txt", "skillway.yml.txt"];
 pub const CODEX_POLICY: &str = "agents/openai.yaml";
 /// The most that are reported for one skill.
 const MOST_PROBLEMS: usize = 50;

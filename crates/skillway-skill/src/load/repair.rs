@@ -3,12 +3,16 @@
 
 use super::keys;
 use crate::Code;
+use crate::typing::inside_curly_quotes;
 use crate::yaml::{self, Document, Kind, Members, Mistake, Node};
 
 /// Below this, a broken value is read as text without looking for entries in it.
 const DEEPEST: usize = 6;
 /// Keys whose value is prose, even where YAML could read it as something else.
 const PROSE_KEYS: &[&str] = &["name", "description", "argument-hint"];
+/// Keys of the hosts that Skillway reads too.
+const HOST_KEYS: &[&str] =
+    &["name", "description", "argument-hint", "disable-model-invocation", "allow_implicit_invocation"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Repair {
@@ -59,6 +63,7 @@ pub fn read(text: &str, first_line: usize, repairs: &mut Vec<Repair>) -> Result<
         }
     };
     let Kind::Map(mut members) = root.kind else { return Ok(Members::new()) };
+    restore_case(&mut members, repairs);
     restore_prose(&mut members, &lines, repairs);
 
     let mut starts: Vec<(usize, &str)> = members.iter().map(|(key, member)| (member.line, key.as_str())).collect();
@@ -76,12 +81,31 @@ fn accept(document: Document, repairs: &mut Vec<Repair>) -> Node {
     document.root
 }
 
+fn host_key(written: &str) -> Option<&'static str> {
+    HOST_KEYS.iter().copied().find(|key| key.eq_ignore_ascii_case(written))
+}
+
+/// Editors capitalise the first word of a line.
+fn restore_case(members: &mut Members, repairs: &mut Vec<Repair>) {
+    for position in 0..members.len() {
+        if let Some((written, node)) = members.get_index(position)
+            && let Some(key) = host_key(written).filter(|key| !members.contains_key(*key))
+        {
+            repairs.push(Repair::new(node.line, format!("`{written}` was read as `{key}`")));
+            _ = members.replace_index(position, key.to_owned());
+        }
+    }
+}
+
 /// Undoes what valid YAML makes of prose: `[day]` is a list, and ` #channel` starts a comment.
 fn restore_prose(members: &mut Members, lines: &[Line], repairs: &mut Vec<Repair>) {
     for &key in PROSE_KEYS {
         let Some(node) = members.get_mut(key) else { continue };
         let Some(start) = lines.iter().position(|line| line.number == node.line) else { continue };
-        let Some((_, value)) = split_key(lines[start].text).filter(|(written, _)| *written == key) else { continue };
+        let Some((_, value)) = split_key(lines[start].text).filter(|(written, _)| written.eq_ignore_ascii_case(key))
+        else {
+            continue;
+        };
         let misread = match &node.kind {
             Kind::Plain(_) => format!(" {value}")
                 .split_once(" #")
@@ -185,7 +209,7 @@ fn as_text(first: &str, rest: &[Line]) -> String {
     match (inside('"'), inside('\'')) {
         (Some(inner), _) => inner.replace("\\\"", "\""),
         (_, Some(inner)) => inner.replace("''", "'"),
-        _ => text,
+        _ => inside_curly_quotes(&text).unwrap_or(&text).to_owned(),
     }
 }
 
@@ -203,5 +227,5 @@ fn split_key(text: &str) -> Option<(&str, &str)> {
     let key = written.trim_end().trim_matches(['"', '\'']);
     let is_word = !key.is_empty() && key.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '-' | '.' | '$'));
     let is_yaml = text[written.len()..].starts_with(':') && (value.is_empty() || value.starts_with([' ', '\t']));
-    (is_word && (is_yaml || PROSE_KEYS.contains(&key) || keys::canonical(key).is_some())).then(|| (key, value.trim()))
+    (is_word && (is_yaml || host_key(key).is_some() || keys::canonical(key).is_some())).then(|| (key, value.trim()))
 }

@@ -212,9 +212,10 @@ fn described(keywords: &Members, side: Side) -> Result<Field, Mistake> {
 
 /// A field written as text: `string`, `integer[]`, `string(enum: sent/queued)` or `date(required)`.
 fn expression(text: &str) -> Result<Field, String> {
-    let (head, options, tail) = match text.split_once('(') {
+    let (head, options, tail) = match text.split_once(['(', '（']) {
         Some((head, rest)) => {
-            let (options, tail) = rest.rsplit_once(')').ok_or_else(|| format!("`{text}` lacks a closing `)`"))?;
+            let (options, tail) =
+                rest.rsplit_once([')', '）']).ok_or_else(|| format!("`{text}` lacks a closing `)`"))?;
             (head.trim(), options, tail.trim())
         }
         None => (text.trim(), "", ""),
@@ -240,11 +241,14 @@ fn expression(text: &str) -> Result<Field, String> {
     let typed = |text: &str| Node { line: 0, kind: Kind::Plain(text.trim().to_owned()) }.to_json();
     let value_of = |text: &str| if is_text { text.trim().into() } else { typed(text) };
     let mut default = None;
+    let options = with_plain_commas(options);
     for option in options.split(',').map(str::trim).filter(|option| !option.is_empty()) {
-        match option.split_once(':').map(|(key, value)| (key.trim(), value)) {
+        match option.split_once([':', '：']).map(|(key, value)| (key.trim(), value)) {
             None if option == "required" || option == "optional" => field.required = option == "required",
             Some(("enum", choices)) => {
-                _ = field.schema.insert("enum".into(), choices.split(['/', '|']).map(value_of).collect())
+                _ = field
+                    .schema
+                    .insert("enum".into(), choices.split(['/', '|', '／', '｜', '，', '、']).map(value_of).collect())
             }
             Some(("default", value)) => default = Some(value_of(value)),
             Some((key, value)) if key != "required" && is_keyword(key) => {
@@ -259,6 +263,16 @@ fn expression(text: &str) -> Result<Field, String> {
     }
     field.schema.extend(default.map(|value| ("default".to_owned(), value)));
     Ok(field)
+}
+
+/// A full-width comma before an option ends the last one. Any other is part of a value.
+fn with_plain_commas(options: &str) -> String {
+    let mut parts = options.split('，');
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts.fold(first, |all, part| {
+        let word = part.split([':', '：', ',']).next().unwrap_or_default().trim();
+        all + if is_keyword(word) || word == "optional" { "," } else { "，" } + part
+    })
 }
 
 fn of_type(name: &str) -> Object {

@@ -1,6 +1,7 @@
 //! YAML as a tree that remembers its lines, and the text of each value as it was written.
 
 mod parse;
+mod slips;
 mod typed;
 
 use std::path::Path;
@@ -13,12 +14,13 @@ pub use parse::{Document, parse};
 pub use typed::{SHORT_FORMS, nearest, unknown};
 
 use crate::text::{MIB, read_exact_text};
+use crate::typing::typing_hint;
 use crate::{Code, FileProblem, Problem, Result};
 
 /// Reads a YAML file of up to 16 MiB as strictly, and as kindly, as a sidecar: one value will do for a list, a number
 /// for text, and an error has its line and the nearest valid key.
 pub fn read_yaml<T: DeserializeOwned>(path: &Path) -> Result<T, FileProblem> {
-    let read = || parse(&read_exact_text(path, 16 * MIB)?, 1)?.without_repeats()?.read();
+    let read = || parse(&read_exact_text(path, 16 * MIB)?, 1)?.exactly()?.read();
     read().map_err(|mistake| mistake.in_file(path))
 }
 
@@ -154,7 +156,10 @@ impl Node {
             (Kind::List(_), _) => "a list".to_owned(),
             (Kind::Map(_), _) if what == "text" => "a map (text with `: ` or `{{` in it needs quotes)".to_owned(),
             (Kind::Map(_), _) => "a map".to_owned(),
-            (_, Some(text)) => format!("`{}`", text.chars().take(60).collect::<String>()),
+            (_, Some(text)) => {
+                let text: String = text.chars().take(60).collect();
+                format!("`{text}`{}", typing_hint(&text))
+            }
             (_, None) => "nothing".to_owned(),
         };
         Mistake::new(self.line, format!("expected {what}, found {found}"))

@@ -1,15 +1,22 @@
 //! Builds the tree from the parser's events, within bounds.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use granit_parser::{Event, Parser, ScalarStyle, StrInput};
 
+use super::slips::with_plain_spaces;
 use super::{Kind, Members, Mistake, Node};
 use crate::Code;
+use crate::typing::{inside_curly_quotes, typing_hint};
 
 const DEEPEST: usize = 64;
 /// What a node costs beyond its text, in the bytes that aliases may copy.
 const NODE_WEIGHT: usize = 32;
+/// Within braces, the value of these keys goes on past a comma...
+const PROSE_KEYS: &[&str] = &["description", "body", "reply", "fallback_message", "when_to_use"];
+/// ...unless one of these follows it.
+const SWITCHES: &[&str] = &["required", "optional", "sensitive"];
 
 #[derive(Debug, PartialEq)]
 pub struct Document {
@@ -22,18 +29,27 @@ impl Document {
     pub fn without_repeats(self) -> Result<Node, Mistake> {
         self.repeats.into_iter().next().map_or(Ok(self.root), Err)
     }
+
+    /// Refuses slips of typing too.
+    pub fn exactly(self) -> Result<Node, Mistake> {
+        let root = self.without_repeats()?;
+        root.slip("").map_or(Ok(root), Err)
+    }
 }
 
 /// Parses one document that starts on `first_line` of its file. Past a bound, the code is `too_large`.
 pub fn parse(text: &str, first_line: usize) -> Result<Document, Mistake> {
+    let text = &*with_plain_spaces(text);
     let mut builder = Builder {
+        text,
+        scalar: 0..0,
         events: Parser::new_from_str(text),
         lines_before: first_line.saturating_sub(1),
         anchors: HashMap::new(),
         copy_budget: (64 * text.len()).min(4 * text.len() + (16 << 20)),
         repeats: Vec::new(),
     };
-    let mut next = || builder.node(0).map_err(|mistake| blame_odd_space(mistake, text, first_line));
+    let mut next = || builder.node(0).map_err(|mistake| blame_typing(mistake, text, first_line));
     let root = next()?.unwrap_or(Node { line: first_line, kind: Kind::Plain(String::new()) });
     while let Some(extra) = next()? {
         if !extra.is_null() {
@@ -43,18 +59,24 @@ pub fn parse(text: &str, first_line: usize) -> Result<Document, Mistake> {
     Ok(Document { root, repeats: builder.repeats })
 }
 
-/// A no-break or full-width space looks like a space, so the parser's own message would not show the cause.
-fn blame_odd_space(mistake: Mistake, text: &str, first_line: usize) -> Mistake {
-    let mut near = text.lines().zip(first_line..=mistake.line).skip(mistake.line.saturating_sub(first_line + 1));
-    match near.find(|(line, _)| line.contains(['\u{a0}', '\u{3000}'])) {
-        Some((_, line)) => {
-            Mistake { message: format!("{mistake} (line {line} has a no-break or full-width space)"), ..mistake }
+/// The parser stops a line or two after a look-alike, and its own message would not show the cause.
+fn blame_typing(mistake: Mistake, text: &str, first_line: usize) -> Mistake {
+    let near = text.lines().zip(first_line..=mistake.line).skip(mistake.line.saturating_sub(first_line + 1));
+    // A full-width mark after a well-formed key is most likely prose, so it is blamed last.
+    let hints =
+        near.map(|(line, number)| (line.contains(": ") && !line.contains(['{', '[']), typing_hint(line), number));
+    match hints.filter(|(_, hint, _)| !hint.is_empty()).min_by_key(|(is_prose, ..)| *is_prose) {
+        Some((is_prose, hint, line)) if mistake.code != Code::TooLarge && (!is_prose || line == mistake.line) => {
+            Mistake::new(line, format!("{mistake}{hint}"))
         }
-        None => mistake,
+        _ => mistake,
     }
 }
 
 struct Builder<'a> {
+    text: &'a str,
+    /// The bytes of the last single value.
+    scalar: Range<usize>,
     events: Parser<'a, StrInput<'a>>,
     lines_before: usize,
     anchors: HashMap<usize, Node>,
@@ -77,7 +99,13 @@ impl Builder<'_> {
                 Event::Scalar { value, style, anchor_id, tag, .. } => {
                     let plain = matches!(style, ScalarStyle::Plain { .. })
                         && !tag.is_some_and(|tag| tag.is_yaml_core_schema_tag("str"));
-                    (if plain { Kind::Plain(value.into_owned()) } else { Kind::Text(value.into_owned()) }, anchor_id)
+                    self.scalar = span.byte_range().unwrap_or_default();
+                    let kind = match inside_curly_quotes(&value) {
+                        _ if !plain => Kind::Text(value.into_owned()),
+                        Some(inside) => Kind::Text(inside.to_owned()),
+                        None => Kind::Plain(value.into_owned()),
+                    };
+                    (kind, anchor_id)
                 }
                 Event::SequenceStart { anchor_id, .. } => {
                     let items = std::iter::from_fn(|| self.node(depth + 1).transpose());
@@ -105,11 +133,30 @@ impl Builder<'_> {
 
     fn members(&mut self, depth: usize) -> Result<Members, Mistake> {
         let (mut members, mut merged) = (Members::new(), Vec::new());
+        // Where the last value ended, if it is prose.
+        let mut prose_end = None;
         while let Some(Node { line, kind }) = self.node(depth)? {
             let (Kind::Plain(key) | Kind::Text(key)) = kind else {
                 return Err(Mistake::new(line, "a key must be text; a value that starts with `{{` needs quotes"));
             };
-            let Some(value) = self.node(depth)? else { break };
+            let key_bytes = self.scalar.clone();
+            let Some(mut value) = self.node(depth)? else { break };
+            let after_key = self.text.get(key_bytes.end..).unwrap_or_default();
+            if value.is_null() && after_key.trim_start().starts_with([',', '}']) {
+                // In `{description: red, green or blue}` the comma was not meant to start another key.
+                if let Some(comma) = prose_end.and_then(|end| self.text.get(end..key_bytes.start))
+                    && let Some((_, Node { kind: Kind::Plain(prose), .. })) = members.last_mut()
+                    && !key.contains('：')
+                    && !SWITCHES.contains(&key.as_str())
+                {
+                    prose.extend([if comma == "," { "," } else { ", " }, &key]);
+                    prose_end = Some(key_bytes.end);
+                    continue;
+                }
+                value.kind = Kind::Plain(String::new());
+            }
+            prose_end = (PROSE_KEYS.contains(&key.as_str()) && value.text().is_some() && !members.contains_key(&key))
+                .then_some(self.scalar.end);
             if key == "<<" {
                 merged.push(value);
             } else if let (position, Some(_)) = members.insert_full(key, Node { line, ..value })

@@ -18,8 +18,9 @@ pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
 
 /// A message such as "unknown key `timout`; did you mean `timeout`?".
 pub fn unknown<'a>(what: &str, word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    let known: Vec<&str> = known.into_iter().collect();
+    let (known, hint): (Vec<&str>, _) = (known.into_iter().collect(), crate::typing_hint(word));
     match nearest(word, known.iter().copied()) {
+        _ if !hint.is_empty() => format!("unknown {what} `{word}`{hint}"),
         None => format!("unknown {what} `{word}`; there are none here"),
         Some((distance, near)) if distance <= 2 => format!("unknown {what} `{word}`; did you mean `{near}`?"),
         Some(_) if known.len() <= 10 => format!("unknown {what} `{word}`; expected `{}`", known.join("`, `")),

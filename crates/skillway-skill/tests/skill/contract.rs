@@ -53,10 +53,7 @@ fn a_mistake_has_its_line_and_cause() {
     let cases = [
         ("version: 1\ntimout: 5s", "2: unknown key `timout`; did you mean `timeout`?"),
         ("permissions:\n  netwrk: [a]", "2: `permissions`: unknown key `netwrk`; did you mean `network`?"),
-        (
-            "cache:\u{a0}1s\ncost: 1",
-            "2: not valid YAML: mapping values are not allowed in this context (line 1 has a no-break",
-        ),
+        ("cost: 1\ncache：1s", "2: not valid YAML"),
         ("cache: 1s\ncache: 2s", "2: `cache` is given twice"),
         ("\ntimeout: soon", "2: `timeout`: `soon` is not a duration"),
         ("run:\n  command: python3 a.py", "2: `run`: expected a list of arguments"),
@@ -128,4 +125,11 @@ fn a_chain_of_operators_is_refused_before_it_overflows_the_stack() {
         assert_eq!(errors(&reply(link, 190)), [""; 0], "{link}");
         assert!(errors(&reply(link, 100_000))[0].contains("limit of 400"), "{link}");
     }
+}
+
+#[test]
+fn a_duration_reads_back_the_same_from_a_journal() {
+    let folder = Folder::with(&[("SKILL.md", "Text"), ("skillway.yaml", "timeout: 1.5155555\ncache: 1500us")]);
+    let contract = folder.skill("").contract;
+    assert_eq!(contract.timeout.unwrap().0, std::time::Duration::from_millis(1515));
 }

@@ -188,8 +188,9 @@ fn add(skill: &Skill, path: &std::path::Path, saved: &SavedCase) -> Result<()> {
     if before.iter().any(|case| case.name == saved.case.name) {
         return conflict(format!("{} already has this run", path.display()));
     }
-    let old = if path.exists() { fs::read_to_string(path).map_err(failed)? } else { String::new() };
-    let text = with_item(&old, &saved.yaml);
+    let old = if path.exists() { fs::read(path).map_err(failed)? } else { Vec::new() };
+    let ending = if old.contains(&b'\r') { "\r\n" } else { "\n" };
+    let text = with_item(&skillway_skill::decode_text(&old), &saved.yaml).replace('\n', ending);
 
     // The edit is to the text, so that comments stay. It is read back before it replaces anything.
     let trial = tempfile::tempdir().map_err(failed)?;
@@ -208,10 +209,10 @@ fn add(skill: &Skill, path: &std::path::Path, saved: &SavedCase) -> Result<()> {
     fs::set_permissions(&path, mode).map_err(failed)
 }
 
-/// Puts `item` at the end of the block list under `cases`, with that list's indentation and the file's line endings.
+/// Puts `item` at the end of the block list under `cases`, with that list's indentation.
 fn with_item(text: &str, item: &str) -> String {
     let mut lines: Vec<String> = text.lines().map(str::to_owned).collect();
-    let key = lines.iter().position(|line| line.trim_start_matches('\u{feff}').starts_with("cases:"));
+    let key = lines.iter().position(|line| line.starts_with("cases:"));
     let key = key.unwrap_or_else(|| {
         lines.push("cases:".to_owned());
         lines.len() - 1
@@ -223,6 +224,5 @@ fn with_item(text: &str, item: &str) -> String {
     let indent = " ".repeat(first.map_or(2, |line| line.len() - line.trim_start().len()));
     let end = key + 1 + list.iter().rposition(|line| line.starts_with([' ', '-'])).map_or(0, |last| last + 1);
     lines.splice(end..end, item.lines().map(|line| format!("{indent}{line}")));
-    let ending = if text.contains("\r\n") { "\r\n" } else { "\n" };
-    lines.join(ending) + ending
+    lines.join("\n") + "\n"
 }

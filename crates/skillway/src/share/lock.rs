@@ -39,7 +39,9 @@ impl LockFile {
         }
         let mistake = |message: String, line| Problem::from(invalid(message).at(&path, line));
         let text = skillway_skill::read_text(&path, 64 << 20)?;
-        let lock: Self = serde_json::from_str(&text).map_err(|error| mistake(error.to_string(), Some(error.line())))?;
+        let lock: Self = serde_json::from_str(&text).map_err(|error| {
+            mistake(format!("{error}{}", skillway_skill::json_hint(text.as_bytes(), &error)), Some(error.line()))
+        })?;
         if lock.version > FORMAT {
             return Err(mistake("a newer Skillway wrote this, so upgrade".into(), None));
         }

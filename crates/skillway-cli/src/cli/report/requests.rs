@@ -37,9 +37,7 @@ pub fn read(file: &Path) -> Result<Vec<String>> {
     };
     let mut requests = match serde_json::from_str::<Vec<serde_json::Value>>(&text) {
         Ok(items) => items.into_iter().zip(1..).map(item).collect::<Result<Vec<_>>>()?,
-        Err(_) => {
-            text.lines().flat_map(|line| line.split('\r')).map(str::trim).zip(1..).map(line).collect::<Result<_>>()?
-        }
+        Err(_) => text.lines().map(str::trim).zip(1..).map(line).collect::<Result<_>>()?,
     };
     requests.retain(|request| request.contains(char::is_alphanumeric));
     if requests.is_empty() { Err(invalid("it holds no requests".to_owned())) } else { Ok(requests) }
