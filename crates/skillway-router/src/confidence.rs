@@ -1,13 +1,20 @@
 //! How likely it is that a ranking's leader fits, on one scale for any library and with or without a model.
 
-use crate::rank::Ranking;
-use crate::rank::query::Query;
-use crate::text::terms::Kind;
+use crate::index::Index;
+use crate::rank::query::{Query, QueryTerm};
+use crate::rank::{Ranking, Scored};
+use crate::text::terms::{self, Kind};
 
 /// The leader is judged against this many runners-up.
 const RIVALS: usize = 9;
 /// Among fewer skills than this, a chance fit is rarer than the rivals alone can tell.
 const USUAL_FIELD: f32 = 150.0;
+/// Among fewer skills than this, even an everyday word is in only one of them, and so looks telling.
+const TINY_FIELD: usize = 40;
+/// Below this cosine, a request's meaning does not bear out a shared word.
+const RELATED: f32 = 0.35;
+/// The most confidence that such a word gives: enough to suggest a skill, not to run it.
+const LONE_WORD: f32 = 0.5;
 
 /// The skill that fits a span best.
 pub(crate) fn leader(ranking: &Ranking, span: usize) -> Option<usize> {
@@ -17,7 +24,7 @@ pub(crate) fn leader(ranking: &Ranking, span: usize) -> Option<usize> {
 }
 
 /// A logistic curve over how well the leader fits, less what it may owe to chance.
-pub(crate) fn confidence(ranking: &Ranking, query: &Query, span: usize) -> f32 {
+pub(crate) fn confidence(index: &Index, ranking: &Ranking, query: &Query, span: usize) -> f32 {
     let Some(leader) = leader(ranking, span).map(|first| &ranking.skills[first]) else { return 0.0 };
     let (fit, objection) = (leader.fits[span], leader.objections[span]);
     if fit <= 0.0 {
@@ -52,5 +59,17 @@ pub(crate) fn confidence(ranking: &Ranking, query: &Query, span: usize) -> f32 {
             -0.95 + evidence - 6.0 * rivals - 2.0 * leader.head_start - 1.7 * unknown - 4.8 * characters
         }
     };
-    1.0 / (1.0 + (-odds).exp())
+    let confidence = 1.0 / (1.0 + (-odds).exp());
+    let is_chance = ranking.field < TINY_FIELD && rests_on_a_lone_word(index, leader, query, span);
+    if is_chance { confidence.min(LONE_WORD) } else { confidence }
+}
+
+/// Whether the skill has just one of a request's several words, not in its name, and nothing else speaks for it.
+fn rests_on_a_lone_word(index: &Index, skill: &Scored, query: &Query, span: usize) -> bool {
+    let is_word = |term: &&QueryTerm| term.kind == Kind::Word && term.is_in(span);
+    let shared: Vec<_> = skill.overlap.terms.iter().map(|(term, _)| &query.terms[*term]).filter(is_word).collect();
+    let [only] = shared[..] else { return false };
+    query.terms.iter().filter(is_word).any(|term| term.key != only.key && term.text.contains(char::is_alphabetic))
+        && skill.cosines.get(span).is_none_or(|cosine| cosine.max(skill.example) < RELATED)
+        && !terms::content(index.entry(skill.slot).name()).contains(&only.key)
 }

@@ -53,9 +53,10 @@ impl Router {
         let (confidence, tied) = match &pick {
             Some(pick) => promote(index, &mut ranking.skills, pick),
             None if is_chatter(request, &ranking) => (0.0, false),
-            None => {
-                (confidence(&ranking, &query, 0) * unwanted_discount(&ranking), is_tied(index, &ranking.skills, 0.0))
-            }
+            None => (
+                confidence(index, &ranking, &query, 0) * unwanted_discount(&ranking),
+                is_tied(index, &ranking.skills, 0.0),
+            ),
         };
         let confidence = rounded(confidence);
         let settings = &self.options().settings;
@@ -76,7 +77,8 @@ impl Router {
                 description: entry.description().to_owned(),
             }
         };
-        let candidates = choose(&ranking, &query, options.top, settings.suggest_threshold).map(candidate).collect();
+        let candidates =
+            choose(index, &ranking, &query, options.top, settings.suggest_threshold).map(candidate).collect();
         let (chosen, rest) = pick.map_or((Chosen::Ranked, None), |pick| (pick.chosen, pick.rest));
         let encoder = if settled && encoder == Semantic::Pending { Semantic::Off } else { encoder };
         Ok(Route {
@@ -175,9 +177,15 @@ fn is_tied(index: &Index, skills: &[Scored], bonus: f32) -> bool {
 }
 
 /// The best `top`, except that the leader of each part of the request is sure of a place.
-fn choose<'a>(ranking: &'a Ranking, query: &Query, top: usize, threshold: f32) -> impl Iterator<Item = &'a Scored> {
+fn choose<'a>(
+    index: &Index,
+    ranking: &'a Ranking,
+    query: &Query,
+    top: usize,
+    threshold: f32,
+) -> impl Iterator<Item = &'a Scored> + use<'a> {
     let mut parts: Vec<(f32, usize)> =
-        (1..query.spans()).map(|span| (confidence(ranking, query, span), span)).collect();
+        (1..query.spans()).map(|span| (confidence(index, ranking, query, span), span)).collect();
     parts.retain(|(confidence, _)| *confidence >= threshold);
     parts.sort_by(|a, b| b.0.total_cmp(&a.0));
     let leaders: Vec<usize> =

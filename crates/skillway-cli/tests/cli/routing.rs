@@ -251,3 +251,19 @@ fn eval_reads_each_form_of_cases_and_fails_under_the_minimum() {
     user.write("work/bad.jsonl", format!("{}\n{{\"request\": \"x\"}}", lines[0]));
     assert!(user.run(&["eval", "bad.jsonl"]).stderr.contains("bad.jsonl:2: a case needs `expect`"));
 }
+
+#[test]
+fn one_everyday_word_is_no_match_in_a_tiny_library() {
+    let user = User::new();
+    user.skill("pdf-tools", "Extracts text and tables from PDF files.", "");
+    user.skill("weather", "Gives the current weather in a city.", "");
+    user.skill("deploy", "Deploys the app to production servers.", "");
+    let decision = |request| user.json(&["route", request])["decision"].clone();
+    for request in ["book a table for dinner", "the current price of gold", "delete old files", "music production tips"]
+    {
+        assert_eq!(decision(request), "suggest", "{request}");
+    }
+    for request in ["weather in Oslo", "read this pdf", "extract the tables", "to production"] {
+        assert_eq!(decision(request), "match", "{request}");
+    }
+}
