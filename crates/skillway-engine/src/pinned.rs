@@ -168,6 +168,22 @@ impl Bundle {
         (self.0.get(reference)).ok_or_else(|| Problem::new(Code::NotFound, format!("no skill is named `{reference}`")))
     }
 
+    /// The key of a skill that `user` knows by a name which others in the run use for another, as a working copy and a
+    /// release may.
+    pub fn own_key(user: &Skill, name: &str) -> String {
+        format!("{} uses {name}", user.id)
+    }
+
+    /// The key of the skill that `user` means by this name.
+    pub(crate) fn key_for(&self, user: &Pinned, name: &str) -> String {
+        Some(Self::own_key(&user.skill, name)).filter(|key| self.0.contains_key(key)).unwrap_or_else(|| name.to_owned())
+    }
+
+    /// The skill that `user` means by this name, as a step, a need or a fallback.
+    pub fn used_by(&self, user: &Pinned, name: &str) -> Result<&Arc<Pinned>> {
+        self.get(&self.key_for(user, name))
+    }
+
     /// By skill id, the inputs that are `sensitive` or that it would pass on to such an input. A value is no less
     /// sensitive because the run ended before the step that it was meant for.
     pub(crate) fn sensitive_inputs(&self) -> HashMap<&str, BTreeSet<String>> {
@@ -179,7 +195,8 @@ impl Bundle {
         let mut has_grown = found.values().any(|names| !names.is_empty());
         while std::mem::take(&mut has_grown) {
             for pinned in self.0.values() {
-                let passed = passed_on(pinned.contract(), |name| found.get(self.0.get(name)?.skill.id.as_str()));
+                let passed =
+                    passed_on(pinned.contract(), |name| found.get(self.used_by(pinned, name).ok()?.skill.id.as_str()));
                 let names = found.entry(&pinned.skill.id).or_default();
                 passed.into_iter().for_each(|name| has_grown |= names.insert(name));
             }
@@ -196,8 +213,8 @@ impl Bundle {
             if next.writes() || steps.iter().any(|step| step.run.is_some() && next.inline(step).writes()) {
                 return true;
             }
-            let names = steps.iter().flat_map(|step| &step.skill).filter(|name| seen.insert(*name));
-            pending.extend(names.filter_map(|name| self.0.get(name)).map(|inner| &**inner));
+            let inner = steps.iter().flat_map(|step| &step.skill).filter_map(|name| self.used_by(next, name).ok());
+            pending.extend(inner.filter(|inner| seen.insert(Arc::as_ptr(*inner))).map(|inner| &**inner));
         }
         false
     }
@@ -225,7 +242,7 @@ impl Bundle {
         trail.push(pinned);
         let mut height = 0;
         for (reference, _) in references(pinned.contract()).filter(|(_, is_required)| *is_required) {
-            let inner = self.get(reference).map_err(|problem| problem.context(pinned.name()))?;
+            let inner = self.used_by(pinned, reference).map_err(|problem| problem.context(pinned.name()))?;
             height = height.max(1 + self.height(inner, trail, known)?);
         }
         trail.pop();

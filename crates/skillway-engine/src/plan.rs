@@ -62,7 +62,7 @@ pub fn order(mut steps: Vec<PlanStep>, bundle: &Bundle) -> Result<Vec<PlanStep>>
         let asker = fed_by.len();
         let mut feeders = Vec::new();
         for need in &skill.contract().needs {
-            let needed = bundle.get(need).map_err(|problem| problem.context(skill.name()))?;
+            let needed = bundle.used_by(skill, need).map_err(|problem| problem.context(skill.name()))?;
             let input = inputs_for(needed, &steps[asker].input);
             // One run serves two askers only where they do not disagree about its input.
             let agrees = |other: &Object| input.iter().all(|(name, value)| other.get(name).is_none_or(|v| v == value));
@@ -74,7 +74,7 @@ pub fn order(mut steps: Vec<PlanStep>, bundle: &Bundle) -> Result<Vec<PlanStep>>
                 None => {
                     let (arguments, consent) =
                         (steps[asker].arguments.clone(), steps[asker].consent.for_other_skills());
-                    let skill = need.clone();
+                    let skill = bundle.key_for(skill, need);
                     steps.push(PlanStep { skill, input, arguments, consent, implied: true, ..PlanStep::default() });
                     skills.push(needed);
                 }

@@ -83,7 +83,11 @@ fn flow(skill: &Pinned, bundle: &Bundle, room: &mut usize) -> Vec<FlowStep> {
         after: step.depends_on().into_iter().collect(),
         when: step.when.as_ref().map(|when| when.0.clone()),
         for_each: step.for_each.as_ref().map(|list| list.0.clone()),
-        flow: step.skill.as_ref().and_then(|name| Some(flow(bundle.get(name).ok()?, bundle, room))).unwrap_or_default(),
+        flow: step
+            .skill
+            .as_ref()
+            .and_then(|name| Some(flow(bundle.used_by(skill, name).ok()?, bundle, room)))
+            .unwrap_or_default(),
     };
     steps[..shown].iter().map(outline).collect()
 }

@@ -53,9 +53,13 @@ impl Runtime {
             }
             let names: IndexSet<&str> = skillway_engine::references(&skill.contract).map(|(name, _)| name).collect();
             let mut found = Vec::new();
-            for name in names.into_iter().filter(|name| !skills.contains_key(*name)) {
+            for name in names.into_iter().filter(|name| !skills.contains_key(&Bundle::own_key(skill, name))) {
                 match self.referenced(router, caller, skill, name) {
-                    Ok(other) => found.push((name.to_owned(), other)),
+                    Ok(other) => match skills.get(name) {
+                        None => found.push((name.to_owned(), other)),
+                        Some(known) if known.id != other.id => found.push((Bundle::own_key(skill, name), other)),
+                        Some(_) => {}
+                    },
                     // Steps and needs were checked above, and a call can do without its fallback.
                     Err(problem) => self.warn(&format!("`{}` cannot fall back on `{name}`: {problem}", skill.name)),
                 }

@@ -204,7 +204,7 @@ impl Run {
     }
 
     fn fallback_for(&self, at: NodeId, skill: &Pinned) -> Option<Arc<Pinned>> {
-        let fallback = self.bundle.get(skill.contract().fallback_skill.as_ref()?).ok()?;
+        let fallback = self.bundle.used_by(skill, skill.contract().fallback_skill.as_ref()?).ok()?;
         let is_fallback = |other: &Arc<Pinned>| other.skill.id == fallback.skill.id;
         let tried =
             self.ancestors(at).chain([&self.nodes[at]]).any(|node| node.skill.as_ref().is_some_and(is_fallback));

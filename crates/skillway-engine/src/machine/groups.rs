@@ -146,7 +146,7 @@ impl Run {
             return Ok(());
         }
         let skill = match &step.skill {
-            Some(name) => Arc::clone(self.bundle.get(name)?),
+            Some(name) => Arc::clone(self.bundle.used_by(&composite, name)?),
             None => Arc::new(composite.inline(step)),
         };
         let Some(for_each) = &step.for_each else {

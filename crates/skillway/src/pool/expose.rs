@@ -2,35 +2,33 @@
 
 use indexmap::IndexSet;
 use serde_json::Value;
-use skillway_engine::{Bundle, Envelope};
-use skillway_skill::Contract;
+use skillway_engine::{Bundle, Envelope, Pinned};
 
 use super::preview::{LeftOut, child};
 
 /// `data` is that of `envelope`, and is at `pointer`.
 pub fn expose(bundle: &Bundle, envelope: &Envelope, data: &mut Value, pointer: &str) -> Vec<LeftOut> {
-    let contract = |name: &Option<String>| {
-        bundle.0.values().find(|skill| Some(skill.name()) == name.as_deref()).map(|skill| skill.contract())
-    };
+    let named = |name: &Option<String>| bundle.0.values().find(|skill| Some(skill.name()) == name.as_deref());
     // A fallback's own wishes hold unless the skill that it stood in for has some.
-    let asked = contract(&envelope.skill);
-    let deciding = asked.filter(|asked| !asked.expose.is_empty()).or(contract(&envelope.answered_by)).or(asked);
+    let asked = named(&envelope.skill);
+    let deciding = asked.filter(|asked| !asked.contract().expose.is_empty()).or(named(&envelope.answered_by)).or(asked);
     let mut hidden = IndexSet::new();
-    deciding.into_iter().for_each(|contract| apply(bundle, contract, data, pointer, &mut hidden));
+    deciding.into_iter().for_each(|skill| apply(bundle, skill, data, pointer, &mut hidden));
     hidden.into_iter().map(|select| LeftOut { select, offset: None, total: None }).collect()
 }
 
-fn apply(bundle: &Bundle, contract: &Contract, data: &mut Value, pointer: &str, hidden: &mut IndexSet<String>) {
+fn apply(bundle: &Bundle, skill: &Pinned, data: &mut Value, pointer: &str, hidden: &mut IndexSet<String>) {
+    let contract = skill.contract();
     if !contract.expose.is_empty() {
         keep_only(data, &contract.expose.iter().map(String::as_str).collect::<Vec<_>>(), pointer, hidden);
     } else if let Value::Array(items) = data {
-        items.iter_mut().for_each(|item| apply(bundle, contract, item, &child(pointer, "*"), hidden));
+        items.iter_mut().for_each(|item| apply(bundle, skill, item, &child(pointer, "*"), hidden));
     } else if contract.result.is_none() {
         // Such a composite passes its steps' outputs on as they are.
         for step in &contract.steps {
-            let inner = step.skill.as_deref().and_then(|name| bundle.get(name).ok());
+            let inner = step.skill.as_deref().and_then(|name| bundle.used_by(skill, name).ok());
             if let Some((inner, output)) = inner.zip(data.get_mut(&step.id)) {
-                apply(bundle, inner.contract(), output, &child(pointer, &step.id), hidden);
+                apply(bundle, inner, output, &child(pointer, &step.id), hidden);
             }
         }
     }
