@@ -120,8 +120,13 @@ impl<'a> Review<'a> {
         Self { skill, findings: Vec::new(), markdown, text, has_sidecar, allowed, draft: OnceCell::new() }
     }
 
+    /// Whether the skill's own files silence this rule.
+    pub fn allows(&self, rule: Rule) -> bool {
+        self.allowed.contains(&rule)
+    }
+
     pub fn add(&mut self, finding: Finding) {
-        let silenced = self.allowed.contains(&finding.rule);
+        let silenced = self.allows(finding.rule);
         self.findings.push(Finding { skill: Some(self.skill.name.clone()), silenced, ..finding });
     }
 

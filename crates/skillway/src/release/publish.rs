@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use skillway_engine::rollout::{self, Release, ReleaseState};
 use skillway_engine::{Access, Caller, breaking_changes};
+use skillway_skill::lint::{Finding, Review, hidden_in};
 use skillway_skill::{Code, Contract, Problem, Result, Skill};
 
 use super::shelf::load_folder;
@@ -40,7 +41,7 @@ impl Runtime {
     pub async fn pack(&self, caller: &Caller, name: &str) -> Result<Vec<u8>> {
         let skill = self.skill(caller, name).await?;
         self.pass_checks(caller, &skill, true).await?;
-        self.blocking(move |runtime| shippable(&runtime.package(&skill)?)).await
+        self.blocking(move |runtime| shippable(&runtime.package(&skill)?, &Review::of(&skill))).await
     }
 
     /// A link may lead anywhere in the source that the skill was found in.
@@ -81,11 +82,11 @@ impl Runtime {
         if canary_percent.is_some_and(|percent| !(1..=100).contains(&percent)) {
             return Err(Problem::new(Code::InvalidRequest, "a canary's share is from 1 to 100 percent"));
         }
-        let (package, name) = opened(archive, name)?;
+        let (package, name, archive) = opened(archive, name)?;
         if !self.may_see(caller, &name) {
             return Err(Problem::new(Code::PermissionDenied, format!("`{name}` is outside this key's scope")));
         }
-        let (digest, archive) = (package.digest(), shippable(&package)?);
+        let digest = package.digest();
         self.refresh_releases().await?;
         let folder = self.0.library.search.shelf.unpack(&name, &digest, async { Ok(archive.clone()) }).await?;
         let candidate =
@@ -254,14 +255,20 @@ impl Runtime {
 }
 
 /// The archive of a package, unless it holds what `lint` does not see and nobody means to share.
-fn shippable(package: &Package) -> Result<Vec<u8>> {
+fn shippable(package: &Package, review: &Review<'_>) -> Result<Vec<u8>> {
     for (path, file) in &package.0 {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let is_sample = ["example", "sample", "template"].iter().any(|word| name.ends_with(word));
         let reason = if (name == ".env" || name.starts_with(".env.")) && !is_sample {
             Some("such a file usually holds secrets; move it out of the skill".to_owned())
         } else if path.starts_with(skillway_skill::PACKED_COMMON) {
-            skillway_skill::lint::hidden_in(path, &file.bytes).into_iter().next().map(|found| found.message)
+            let found = hidden_in(path, &file.bytes).into_iter().find(|found| !review.allows(found.rule));
+            found.map(|Finding { message, rule, .. }| {
+                format!(
+                    "{message}; if it belongs there, add `# skillway-allow: {}` to the skill's skillway.yaml",
+                    rule.name()
+                )
+            })
         } else {
             None
         };
@@ -276,8 +283,8 @@ fn unversioned(name: &str) -> Problem {
     Problem::new(Code::InvalidSkill, format!("`{name}` has no version; add `version: 1.0.0` to its skillway.yaml"))
 }
 
-/// The files of an archive, and the name of the skill that they are.
-fn opened(archive: &[u8], name: Option<&str>) -> Result<(Package, String)> {
+/// The files of an archive, the name of the skill that they are, and the archive to keep of them.
+fn opened(archive: &[u8], name: Option<&str>) -> Result<(Package, String, Vec<u8>)> {
     let scratch = scratch()?;
     let last = name.and_then(|name| crate::share::folder_name(name).ok());
     let folder = scratch.path().join(last.as_deref().unwrap_or("skill"));
@@ -287,5 +294,7 @@ fn opened(archive: &[u8], name: Option<&str>) -> Result<(Package, String)> {
     if !archive::unpack(archive, &folder)?.is_empty() {
         return Err(Problem::new(Code::InvalidSkill, "the archive has a link that leads out of it"));
     }
-    Ok((Package::read(&folder, &folder)?, load_folder(&folder)?.name))
+    let (package, skill) = (Package::read(&folder, &folder)?, load_folder(&folder)?);
+    let archive = shippable(&package, &Review::of(&skill))?;
+    Ok((package, skill.name, archive))
 }
