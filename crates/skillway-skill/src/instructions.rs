@@ -25,6 +25,16 @@ impl Skill {
     ///
     /// What is filled in is never read again, and a placeholder that has no value stays as written.
     pub fn instructions(&self, arguments: &str, workspace: Option<&Path>) -> Result<String> {
+        self.filled(arguments, workspace, false)
+    }
+
+    /// For a reader on another machine, to whom this one's paths mean nothing: the skill's folder is `.`, which is how
+    /// its files and scripts are asked for.
+    pub fn remote_instructions(&self, arguments: &str) -> Result<String> {
+        self.filled(arguments, None, true)
+    }
+
+    fn filled(&self, arguments: &str, workspace: Option<&Path>, is_remote: bool) -> Result<String> {
         let text = match self.prompt()? {
             Some(prompt) if self.body.trim().is_empty() => Cow::Owned(prompt),
             Some(prompt) => Cow::Owned(format!("{}\n\n{prompt}", self.body.trim_end())),
@@ -32,7 +42,12 @@ impl Skill {
         };
         let folder = self.folder.as_deref();
         let plugin = folder.filter(|_| text.contains("PLUGIN_ROOT")).map(plugin_root);
+        let within_plugin = folder.zip(plugin).and_then(|(folder, plugin)| folder.strip_prefix(plugin).ok());
+        let through_plugin = Path::new("${CLAUDE_PLUGIN_ROOT}").join(within_plugin.unwrap_or(Path::new(""))).join("");
+        let through_plugin = through_plugin.to_string_lossy();
+        let (folder, plugin) = if is_remote { (folder.and(Some(Path::new("."))), None) } else { (folder, plugin) };
         let values = [
+            (&*through_plugin, within_plugin.filter(|_| is_remote).map(|_| Cow::Borrowed("./"))),
             ("$ARGUMENTS", Some(Cow::Borrowed(arguments))),
             ("${ARGUMENTS}", Some(Cow::Borrowed(arguments))),
             ("${CLAUDE_SKILL_DIR}", folder.map(Path::to_string_lossy)),
@@ -50,7 +65,8 @@ impl Skill {
                 // `$ARGUMENTS[0]`, `$ARGUMENTS_FILE` and the shell's `${baseDir}` are other things.
                 let goes_on =
                     after.starts_with(|next: char| next.is_ascii_alphanumeric() || next == '_' || next == '[');
-                let is_other = !placeholder.ends_with('}') && goes_on || rest.starts_with('{') && filled.ends_with('$');
+                let is_other =
+                    !placeholder.ends_with(['}', '/']) && goes_on || rest.starts_with('{') && filled.ends_with('$');
                 value.as_deref().filter(|_| !is_other).map(|value| (value, after))
             });
             let (value, after) = found.unwrap_or_else(|| rest.split_at(1));

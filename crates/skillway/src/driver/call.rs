@@ -196,7 +196,10 @@ impl CallContext {
             None => &call.arguments,
         };
         Ok(Instructions {
-            text: skill.instructions(arguments, self.workspace.root().ok().as_deref())?,
+            text: match self.caller.key {
+                Some(_) => skill.remote_instructions(arguments)?,
+                None => skill.instructions(arguments, self.workspace.root().ok().as_deref())?,
+            },
             files: skill.files()?,
         })
     }

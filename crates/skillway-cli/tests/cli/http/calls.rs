@@ -117,3 +117,13 @@ fn only_a_reviewer_teaches_the_router() {
     assert_eq!(reviewer.send(&format!("DELETE /v1/feedback/{}", taught["id"]), "").body, taught);
     assert_eq!(decision(), "none");
 }
+
+#[test]
+fn instructions_do_not_show_the_servers_paths() {
+    let user = crate::harness::User::new();
+    let body = "${CLAUDE_SKILL_DIR}/a.py {baseDir}/b.md ${CLAUDE_PLUGIN_ROOT}/skills/kit/c.sh ${CLAUDE_PLUGIN_ROOT}/d";
+    user.write("skills/kit/SKILL.md", format!("---\nname: kit\ndescription: Has files.\n---\n{body}"));
+    let server = Server::start(&user);
+    let reply = server.new_client(&user, &["bot"]).run("kit", json!({}));
+    assert_eq!(reply.body["instructions"], "./a.py ./b.md ./c.sh ${CLAUDE_PLUGIN_ROOT}/d");
+}
