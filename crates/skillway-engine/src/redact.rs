@@ -97,6 +97,21 @@ impl Redactor {
         result
     }
 
+    /// How much of a stream's start can be hidden by itself, whatever follows it.
+    pub fn settled(&self, bytes: &[u8]) -> usize {
+        let longest = self.values.first().map_or(0, String::len);
+        let spans = |start: usize, cut: usize| {
+            let rest = &bytes[start..];
+            let is_here = |value: &[u8]| rest.starts_with(value) || value.starts_with(rest);
+            self.values.iter().any(|value| start + value.len() > cut && is_here(value.as_bytes()))
+        };
+        let mut cut = bytes.len();
+        while let Some(start) = (cut.saturating_sub(longest)..cut).find(|&start| spans(start, cut)) {
+            cut = start;
+        }
+        cut
+    }
+
     pub fn value(&self, value: &mut Value) {
         match value {
             _ if self.is_empty() => {}

@@ -25,7 +25,7 @@ use std::time::Duration;
 pub use checked::Checked;
 use serde_json::Value;
 use skillway_engine::{Action, Admitted, Failure};
-pub use skillway_sandbox::{Capabilities, Limits, Protection, capabilities, find_program, set_launcher};
+pub use skillway_sandbox::{Capabilities, Echo, Limits, Protection, Stream, capabilities, find_program, set_launcher};
 use skillway_skill::{Code, Contract, Problem};
 use tokio_util::sync::CancellationToken;
 
@@ -53,6 +53,8 @@ pub struct Runners {
     pub mcp_servers: BTreeMap<String, McpServer>,
     /// A plain skill's script reads this process's standard input.
     pub forward_stdin: bool,
+    /// Gets what such a script prints, as it does so, with secrets hidden.
+    pub echo: Option<Echo>,
 }
 
 /// The run's side of one attempt.

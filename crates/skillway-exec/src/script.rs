@@ -7,9 +7,10 @@ use std::path::{Component, Path, PathBuf};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
-use skillway_engine::{Access, Admitted, Cause, Failure, Script};
-use skillway_sandbox::{Ending, Job, Outcome, find_program};
+use skillway_engine::{Access, Admitted, Cause, Failure, Redactor, Script};
+use skillway_sandbox::{Echo, Ending, Job, Outcome, Stream, find_program};
 use skillway_skill::{Code, Problem, Result};
+use tokio::sync::mpsc;
 
 use crate::command::{how_it_ended, not_started};
 use crate::secrets::Secrets;
@@ -62,12 +63,18 @@ pub(crate) async fn run(
     if workspace.is_err() {
         start_in_scratch(&mut job)?;
     }
-    let outcome = match runners.forward_stdin {
-        true => skillway_sandbox::run_with_input(job, &policy, tokio::io::stdin()).await,
-        false => skillway_sandbox::run(job, &policy).await,
+    let (redactor, (sender, printed)) = (secrets.redactor(), mpsc::unbounded_channel());
+    job.echo = runners.echo.is_some().then_some(sender);
+    // Python holds back what it prints to a pipe.
+    job.env.extend(job.echo.is_some().then(|| ("PYTHONUNBUFFERED".to_owned(), "1".to_owned())));
+    let running = async {
+        match runners.forward_stdin {
+            true => skillway_sandbox::run_with_input(job, &policy, tokio::io::stdin()).await,
+            false => skillway_sandbox::run(job, &policy).await,
+        }
     };
+    let (outcome, ()) = tokio::join!(running, relay(printed, &redactor, runners.echo.as_ref()));
     let mut outcome = outcome.map_err(not_started)?;
-    let redactor = secrets.redactor();
     (outcome.stdout, outcome.stderr) = (redactor.bytes(&outcome.stdout), redactor.bytes(&outcome.stderr));
     // A host's name is in lower case by now, so it is dropped if it could spell a secret.
     let spells_secret = |host: &String| secrets.0.values().any(|s| s.len() >= 8 && host.contains(&s.to_lowercase()));
@@ -75,6 +82,26 @@ pub(crate) async fn run(
     match outcome.ending {
         Ending::Exited(0) => Ok(data(&outcome)),
         _ => Err(failure(call, &outcome, &workspace, attempt)),
+    }
+}
+
+/// Passes output on as it comes, except for what may yet turn out to be the start of a secret.
+async fn relay(mut printed: mpsc::UnboundedReceiver<(Stream, Vec<u8>)>, redactor: &Redactor, echo: Option<&Echo>) {
+    let Some(echo) = echo else { return };
+    let mut held: [Vec<u8>; 2] = Default::default();
+    let pass_on = |stream, bytes: &[u8]| {
+        if !bytes.is_empty() {
+            let _ = echo.send((stream, redactor.bytes(bytes)));
+        }
+    };
+    while let Some((stream, bytes)) = printed.recv().await {
+        let held = &mut held[stream as usize];
+        held.extend(bytes);
+        let settled = redactor.settled(held);
+        pass_on(stream, held.drain(..settled).as_slice());
+    }
+    for stream in [Stream::Stdout, Stream::Stderr] {
+        pass_on(stream, &held[stream as usize]);
     }
 }
 

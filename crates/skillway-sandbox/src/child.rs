@@ -12,7 +12,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Ending, Error, Job, Limit, Outcome, Policy, launcher,
+    Ending, Error, Job, Limit, Outcome, Policy, Stream, launcher,
     policy::bytes,
     protocol::{Report, Request, encode},
     seatbelt,
@@ -20,6 +20,7 @@ use crate::{
 
 /// How long output may stay open after the command has ended. Only a process that escaped can keep it so.
 const DRAIN: Duration = Duration::from_millis(250);
+const READ_BYTES: usize = 4096;
 
 /// A running command. The caller reads both outputs, to which no limit applies.
 #[derive(Debug)]
@@ -92,7 +93,12 @@ pub async fn run_with_input(job: Job, policy: &Policy, mut input: impl AsyncRead
     if job.cancel.is_cancelled() {
         return Ok(Outcome { ending: Ending::Cancelled, stdout, stderr, refused_hosts: Vec::new() });
     }
-    let stop = job.cancel.child_token();
+    let (stop, listener) = (job.cancel.child_token(), job.echo.clone());
+    let echo = |stream, bytes: &[u8]| {
+        if let Some(listener) = &listener {
+            let _ = listener.send((stream, bytes.to_vec()));
+        }
+    };
     let Child { mut stdin, stdout: output, stderr: errors, mut process } =
         spawn(Job { cancel: stop.clone(), ..job }, policy).await?;
     let limit = bytes(policy.limits.output_mb);
@@ -105,7 +111,10 @@ pub async fn run_with_input(job: Job, policy: &Policy, mut input: impl AsyncRead
             std::future::pending().await
         };
         let mut streams = std::pin::pin!(async {
-            tokio::join!(collect(output, &mut stdout, limit, &stop), collect(errors, &mut stderr, limit, &stop))
+            tokio::join!(
+                collect(output, &mut stdout, limit, &stop, |bytes| echo(Stream::Stdout, bytes)),
+                collect(errors, &mut stderr, limit, &stop, |bytes| echo(Stream::Stderr, bytes))
+            )
         });
         let ended = async {
             tokio::select! {
@@ -131,8 +140,14 @@ pub async fn run_with_input(job: Job, policy: &Policy, mut input: impl AsyncRead
 }
 
 /// Reads up to one byte past `limit`, and stops the command if that byte arrives.
-async fn collect(stream: Receiver, into: &mut Vec<u8>, limit: u64, stop: &CancellationToken) {
-    let _ = stream.take(limit + 1).read_to_end(into).await;
+async fn collect(stream: Receiver, into: &mut Vec<u8>, limit: u64, stop: &CancellationToken, echo: impl Fn(&[u8])) {
+    let mut stream = stream.take(limit + 1);
+    loop {
+        let start = into.len();
+        into.reserve(READ_BYTES);
+        let Ok(1..) = stream.read_buf(into).await else { break };
+        echo(&into[start..(into.len() as u64).min(limit) as usize]);
+    }
     if into.len() as u64 > limit {
         stop.cancel();
     }

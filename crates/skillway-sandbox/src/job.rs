@@ -20,6 +20,17 @@ pub struct Job {
     /// `Duration::MAX` for none.
     pub timeout: Duration,
     pub cancel: CancellationToken,
+    /// Also gets the output that [`run`](crate::run) collects, as it comes.
+    pub echo: Option<Echo>,
+}
+
+/// The limit on a command's output bounds what can wait in it.
+pub type Echo = tokio::sync::mpsc::UnboundedSender<(Stream, Vec<u8>)>;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stream {
+    Stdout,
+    Stderr,
 }
 
 impl Job {
@@ -33,6 +44,7 @@ impl Job {
             stdin: Vec::new(),
             timeout: Duration::from_secs(5),
             cancel: CancellationToken::new(),
+            echo: None,
         }
     }
 }

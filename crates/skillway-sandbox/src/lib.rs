@@ -43,7 +43,7 @@ pub use capabilities::{Capabilities, Protection, capabilities};
 #[cfg(unix)]
 pub use child::{Child, Process, run, run_with_input, spawn};
 pub use hosts::{HostError, HostRule, InvalidHostRule, is_public, resolve_host};
-pub use job::{Ending, Error, Job, Limit, Outcome};
+pub use job::{Echo, Ending, Error, Job, Limit, Outcome, Stream};
 #[cfg(unix)]
 pub use launcher::set_launcher;
 pub use policy::{Limits, Policy};

@@ -231,3 +231,17 @@ CREATE TABLE tickets (
 );
 CREATE INDEX tickets_by_owner ON tickets (kind, owner, expires_at);
 CREATE INDEX tickets_by_expiry ON tickets (expires_at);
+
+-- When an agent last loaded each skill's instructions, which leaves no run.
+CREATE TABLE skill_loads (
+    skill TEXT PRIMARY KEY,
+    at BIGINT NOT NULL
+);
+
+-- Agents' searches that led to no skill.
+CREATE TABLE missed_searches (
+    at BIGINT NOT NULL,
+    caller TEXT NOT NULL,
+    request TEXT NOT NULL
+);
+CREATE INDEX missed_searches_by_time ON missed_searches (at);

@@ -65,10 +65,11 @@ impl Store {
         transaction.commit().await.map_err(failed)
     }
 
-    /// Drops the loop guard's counts from before then, and results that can no longer be served.
+    /// Drops the loop guard's counts and agents' searches from before then, and results that can no longer be served.
     pub async fn forget_counters(&self, before: Timestamp, now: Timestamp) -> Result<()> {
-        let delete = sqlx::query("DELETE FROM task_calls WHERE at < $1").bind(before.as_microsecond());
-        delete.execute(&self.main).await.map_err(failed)?;
+        for delete in ["DELETE FROM task_calls WHERE at < $1", "DELETE FROM missed_searches WHERE at < $1"] {
+            sqlx::query(delete).bind(before.as_microsecond()).execute(&self.main).await.map_err(failed)?;
+        }
         self.forget_expired(now).await
     }
 
@@ -84,7 +85,7 @@ impl Store {
 
     /// Drops what is kept under a caller's name, apart from its runs and feedback.
     pub async fn forget_caller(&self, caller: &str) -> Result<()> {
-        for table in ["cached_results", "task_calls", "idempotency"] {
+        for table in ["cached_results", "task_calls", "idempotency", "missed_searches"] {
             let delete = sqlx::query(AssertSqlSafe(format!("DELETE FROM {table} WHERE caller = $1")));
             delete.bind(indexable(caller)).execute(&self.main).await.map_err(failed)?;
         }

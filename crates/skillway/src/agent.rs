@@ -97,14 +97,15 @@ pub(crate) struct RecentLoads {
     router: Router,
     since: Instant,
     bytes: usize,
-    skills: HashMap<String, Arc<LoadedSkill>>,
+    /// For callers on this machine, and for keys.
+    skills: [HashMap<String, Arc<LoadedSkill>>; 2],
 }
 
 impl RecentLoads {
     fn with<T>(shared: &Mutex<Option<Self>>, router: &Router, work: impl FnOnce(&mut Self) -> T) -> T {
         let mut recent = shared.lock().unwrap_or_else(PoisonError::into_inner);
         recent.take_if(|old| !old.router.is(router) || old.since.elapsed() > FRESH || old.bytes > MOST_RECENT_BYTES);
-        let empty = || Self { router: router.clone(), since: Instant::now(), bytes: 0, skills: HashMap::new() };
+        let empty = || Self { router: router.clone(), since: Instant::now(), bytes: 0, skills: Default::default() };
         work(recent.get_or_insert_with(empty))
     }
 }
@@ -123,30 +124,40 @@ impl Runtime {
         let entries = route.candidates.iter().filter_map(|candidate| router.resolve(&candidate.id).ok());
         let count = if route.decision == Decision::None { NEAREST } else { CANDIDATES };
         let offers = entries.take(count).map(|entry| Ok(self.offer(&router, caller, &entry.load()?)));
-        Ok(Found {
+        let found = Found {
             decision: route.decision,
             confidence: route.confidence,
             candidates: offers.collect::<Result<_>>()?,
             keywords_only: route.encoder == Semantic::Pending,
-        })
+        };
+        self.note_search(caller, request, &found);
+        Ok(found)
     }
 
-    /// A skill's instructions and the names of its files. Nothing runs, and nothing is recorded.
+    /// A skill's instructions and the names of its files. Nothing runs.
     pub async fn load(&self, caller: &Caller, name: &str, arguments: &str) -> Result<Arc<LoadedSkill>> {
         let (router, recent) = (self.router().await?, &self.0.library.recent);
+        self.note_choice(caller, name);
+        let is_remote = caller.key.is_some();
         // A name means the same skill to every model that has no limits and no picks of its own.
         let is_shared = caller.is_model && caller.skills.is_none() && caller.picked.is_empty() && arguments.is_empty();
-        if is_shared && let Some(loaded) = RecentLoads::with(recent, &router, |recent| recent.skills.get(name).cloned())
+        if is_shared
+            && let Some(loaded) =
+                RecentLoads::with(recent, &router, |recent| recent.skills[usize::from(is_remote)].get(name).cloned())
         {
             return Ok(loaded);
         }
         let (skill, arguments) = (self.skill(caller, name).await?, arguments.to_owned());
+        self.note_load(&skill.name);
         // Which version of a release a caller gets depends on its pin and its task.
         let is_shared = is_shared && skill.id != self.0.library.search.shelf.id(&skill.name);
         let is_by_name = skill.name == name;
         let offer = if is_by_name { offer(&skill, name) } else { self.offer(&router, caller, &skill) };
         let loaded = self.blocking(move |runtime| {
-            let instructions = skill.instructions(&arguments, runtime.0.workspace.as_deref())?;
+            let instructions = match is_remote {
+                true => skill.remote_instructions(&arguments)?,
+                false => skill.instructions(&arguments, runtime.0.workspace.as_deref())?,
+            };
             let mut files = skill.files()?;
             files.retain(|file| !file.eq_ignore_ascii_case("SKILL.md"));
             files.sort_by_key(|file| file.matches('/').count());
@@ -158,7 +169,7 @@ impl Runtime {
         if is_shared && is_by_name {
             RecentLoads::with(recent, &router, |recent| {
                 recent.bytes += loaded.instructions.len();
-                recent.skills.insert(name.to_owned(), Arc::clone(&loaded));
+                recent.skills[usize::from(is_remote)].insert(name.to_owned(), Arc::clone(&loaded));
             });
         }
         Ok(loaded)

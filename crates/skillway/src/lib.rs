@@ -107,6 +107,7 @@ mod idempotency;
 mod keys;
 mod last_good;
 mod library;
+mod lookups;
 mod models;
 mod outline;
 mod pin;
@@ -164,7 +165,7 @@ pub use skillway_engine::{Attributes, Frame, Parameter, Replay, Span, SpanKind, 
 pub use skillway_exec::{
     BaseUrl, Capabilities, Limits, ModelSettings, Protection, Provider, SecretSource, set_launcher,
 };
-pub use skillway_exec::{FunctionError, McpServer, client_builder, script_output};
+pub use skillway_exec::{Echo, FunctionError, McpServer, Stream, client_builder, script_output};
 pub use skillway_router as router;
 pub use skillway_skill as skill;
 pub use skillway_skill::{Code, Object, Problem, Result, Skill};

@@ -42,6 +42,8 @@ pub struct Options {
     pub hurry: bool,
     /// A plain skill's script reads this process's standard input, in place of its request's `stdin`.
     pub forward_stdin: bool,
+    /// Gets what a plain skill's script prints, as it does so, with secrets hidden.
+    pub echo: Option<skillway_exec::Echo>,
     /// Hears about downloads, indexing and warnings.
     pub observer: Option<Observer>,
     /// What a config with `[temporal]` needs: `skillway_temporal::dispatcher`.
@@ -63,6 +65,7 @@ pub(crate) struct Shared {
     pub library: Library,
     pub functions: Registry,
     pub lessons: crate::feedback::Lessons,
+    pub lookups: crate::lookups::Lookups,
     pub habits: crate::report::KnownHabits,
     pub runners: Runners,
     pub shared_files: crate::shared_files::SharedFiles,
@@ -98,6 +101,7 @@ impl Runtime {
             config_folder: config.folder.clone().unwrap_or_else(|| state.clone()),
             mcp_servers: config.mcp_servers.clone(),
             forward_stdin: options.forward_stdin,
+            echo: options.echo.clone(),
             snapshots: Snapshots::new(state.join(skillway_skill::SNAPSHOTS)),
         };
         let pools = Pools::new(config.pools);
@@ -114,6 +118,7 @@ impl Runtime {
             library,
             functions,
             lessons: Default::default(),
+            lookups: Default::default(),
             habits: Default::default(),
             runners,
             shared_files: Default::default(),

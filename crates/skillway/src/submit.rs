@@ -138,6 +138,7 @@ impl Runtime {
             }
             Request::Run { skill, input } => {
                 skillway_engine::check_depth(input.values(), Code::InvalidInput)?;
+                self.note_choice(caller, &skill);
                 Chosen::one(self.skill(caller, &skill).await?, PlanStep { input, ..step })
             }
             Request::Exec { skill, script } => {

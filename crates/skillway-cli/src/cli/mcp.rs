@@ -41,7 +41,9 @@ impl Mcp {
             let person = session.caller();
             let mut agent = person.clone();
             agent.context.caller = self.agent.unwrap_or(agent.context.caller);
-            crate::mcp::serve_stdio(runtime, agent, person).await
+            let served = crate::mcp::serve_stdio(runtime.clone(), agent, person).await;
+            let _ = tokio::time::timeout(super::LAST_WORDS, runtime.flush_lookups()).await;
+            served
         };
         // Standard output belongs to the protocol, so not even `--json` may put an error there.
         let plain = Session { json: false, ..session.clone() };

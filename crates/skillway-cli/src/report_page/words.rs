@@ -123,15 +123,15 @@ pub fn advice(report: &Report) -> Vec<Advice> {
         (it.skills.join(" and "), reasons.join(", "))
     });
     let resident = report.resident.iter().map(|it| (it.skill.clone(), format!("{} of calls", percent(Some(it.share)))));
-    let unused = |plain: bool| {
-        let names: Vec<&str> =
-            report.unused.iter().filter(|it| it.plain == plain).map(|it| it.skill.as_str()).collect();
+    let named = |names: Vec<&str>| {
         let mut listed = names[..names.len().min(MOST_NAMES)].join(", ");
         if names.len() > MOST_NAMES {
             listed += &format!(" and {} more", names.len() - MOST_NAMES);
         }
         Vec::from_iter((!names.is_empty()).then(|| (count(names.len() as u64, "skill"), listed)))
     };
+    let unused =
+        |plain: bool| named(report.unused.iter().filter(|it| it.plain == plain).map(|it| it.skill.as_str()).collect());
     let kinds = [
         ("Worse since their last release", "Fix them, or go back a version.", worse.collect()),
         ("Often corrected", "Read their traces to see what people had to put right.", corrected.collect()),
@@ -139,8 +139,13 @@ pub fn advice(report: &Report) -> Vec<Advice> {
         ("Worth making resident", "With resident: true, an agent has them without a search.", resident.collect()),
         ("Unused", "Retire them, or give them examples that match real requests.", unused(false)),
         (
-            "Plain skills with no run",
-            "An agent that reads their instructions leaves no run, so ask before you retire one.",
+            "Plain skills that agents use",
+            "An agent loaded them, or the hook named them, which leaves no run.",
+            named(report.used_by_agents.iter().map(String::as_str).collect()),
+        ),
+        (
+            "Plain skills with no sign of use",
+            "An agent may reach them without Skillway, so ask before you retire one.",
             unused(true),
         ),
     ];

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use skillway_engine::Key;
-use skillway_store::{Claim, Store};
+use skillway_store::{Claim, Lookup, Store};
 
 use crate::place::{at, at_once, awkward, parse};
 
@@ -13,6 +13,22 @@ async fn key(store: &Store, terms: serde_json::Value) -> Key {
 }
 
 on_both! {
+    async fn lookups_are_kept_until_served_erased_or_old(place) {
+        let nodes = place.nodes().await;
+        let missed = |second, caller: &str| Lookup::Missed { at: at(second), caller: caller.into(), request: awkward() };
+        let loaded = |second| Lookup::Loaded { at: at(second), skill: "pdf".into() };
+        let mut lookups = vec![missed(1, "ann"), missed(2, "ann"), missed(3, "ann"), missed(3, "bob"), loaded(1), loaded(5)];
+        lookups.push(Lookup::Served { at: at(3), caller: "ann".into() });
+        nodes[0].record_lookups(lookups).await.unwrap();
+        let sample = async || nodes[1].sample_missed_searches(at(0), 1).await.unwrap();
+        assert_eq!((sample().await.total, sample().await.requests), (3, vec![awkward()]));
+        nodes[0].forget_caller("bob").await.unwrap();
+        nodes[0].forget_counters(at(2), at(9)).await.unwrap();
+        assert_eq!(sample().await.total, 1);
+        assert!(nodes[1].loaded_skills(at(5)).await.unwrap().contains("pdf"));
+        assert!(nodes[1].loaded_skills(at(6)).await.unwrap().is_empty());
+    }
+
     async fn a_quota_of_100_admits_exactly_100(place) {
         let nodes = place.nodes().await;
         let key = key(&nodes[0], json!({"name": "app", "quota": "100/1h"})).await;

@@ -88,11 +88,28 @@ impl Runtime {
                 }
             }
             if selection.files.is_empty() && selection.problems.is_empty() {
-                return Err(Problem::new(Code::NotFound, "no skills were found; name a folder of them"));
+                return Err(Problem::new(
+                    Code::NotFound,
+                    "no skills were found; name a folder of them, or start one with `skillway new`",
+                ));
             }
             Ok(selection)
         })
         .await
+    }
+
+    /// A runtime that has the skill with this name, id or folder, and what to call it there.
+    pub async fn reaching(&self, caller: &Caller, name: &str) -> Result<(Self, String)> {
+        let is_unknown = self.skill(caller, name).await.is_err_and(|problem| problem.is(Code::NotFound));
+        match self.target(caller, name) {
+            Target::Path(path) if is_unknown => {
+                let id = path.to_string_lossy().into_owned();
+                // Its scripts may need the `common/` that lies beside it.
+                let library = path.parent().filter(|above| above.join("common").is_dir()).unwrap_or(&path);
+                Ok((self.covering(&[Target::Path(library.to_owned())])?, id))
+            }
+            _ => Ok((self.clone(), name.to_owned())),
+        }
     }
 
     /// A path counts only when there are skills at it, and never for a remote caller.

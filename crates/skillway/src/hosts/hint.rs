@@ -84,6 +84,9 @@ impl Runtime {
             if tokens(&text) + tokens(&item) <= BUDGET {
                 text.push_str(&item);
                 named.push(entry.name());
+                if !entry.is_executable() {
+                    self.note_hint(entry.name());
+                }
             }
         }
         if self.0.config.hook.log_prompts {

@@ -23,6 +23,8 @@ pub struct Report {
     pub unserved: Unserved,
     /// Skills that had no call.
     pub unused: Vec<Unused>,
+    /// Plain skills with no call, which an agent loaded or the prompt hook named.
+    pub used_by_agents: Vec<String>,
     /// Pairs of skills that the router confuses.
     pub overlapping: Vec<Overlap>,
     /// Skills whose results people often had to correct.
@@ -151,7 +153,7 @@ pub struct Cluster {
 pub struct Unused {
     /// Its name.
     pub skill: String,
-    /// It is only instructions, which an agent can read without leaving a run.
+    /// It is only instructions, which an agent may also reach without Skillway.
     pub plain: bool,
 }
 

@@ -37,8 +37,9 @@ struct Weight {
 
 impl Demand {
     pub async fn recorded(store: &Store, since: Timestamp) -> Result<Self> {
+        let asked = store.sample_requests(since, Service::Unserved, None, MOST_UNSERVED).await?;
         Ok(Self {
-            unserved: store.sample_requests(since, Service::Unserved, None, MOST_UNSERVED).await?,
+            unserved: merged([asked, store.sample_missed_searches(since, MOST_UNSERVED).await?]),
             doubtful: store.sample_requests(since, Service::Doubtful, None, MOST_DOUBTFUL).await?,
         })
     }
@@ -125,6 +126,17 @@ pub(super) fn typical(router: &Router, how: &RouteOptions, requests: &[String]) 
     groups.sort_by_cached_key(|group| Reverse(group.members.iter().map(|&member| counts[member]).sum::<usize>()));
     let in_turn = (0..SAMPLES).flat_map(|turn| groups.iter().filter_map(move |group| group.members.get(turn)));
     in_turn.take(SAMPLES).map(|&member| texts[member].to_owned()).collect()
+}
+
+/// One sample, any start of which draws on each in proportion to its total.
+fn merged(samples: [RequestSample; 2]) -> RequestSample {
+    let mut placed: Vec<(f64, &String)> = Vec::new();
+    for RequestSample { total, requests } in &samples {
+        placed.extend(requests.iter().enumerate().map(|(at, request)| ((at as f64 + 0.5) / *total as f64, request)));
+    }
+    placed.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let requests = placed.into_iter().map(|(_, request)| request.clone()).collect();
+    RequestSample { total: samples.iter().map(|sample| sample.total).sum(), requests }
 }
 
 /// The first of `requests`, for as long as there is room.

@@ -51,6 +51,7 @@ impl Runtime {
         let until = Timestamp::now();
         let first_day = until.as_second() / DAY_SECONDS + 1 - i64::from(options.days);
         let since = Timestamp::UNIX_EPOCH + SignedDuration::from_secs(first_day * DAY_SECONDS);
+        self.flush_lookups().await;
         let store = self.store().await?;
         let unserved = async {
             let demand = match (options.requests, &options.skill) {
@@ -62,13 +63,14 @@ impl Runtime {
             };
             self.routing(caller, 1, move |router, how| Ok(demand.unserved(router, how))).await
         };
-        let (unserved, mut tallies, bands, corrected, ties, latest) = tokio::try_join!(
+        let (unserved, mut tallies, bands, corrected, ties, latest, loaded) = tokio::try_join!(
             unserved,
             store.call_tallies(since),
             store.duration_bands(since),
             store.corrected_calls(since),
             store.ties(since),
             store.direct_calls(since, LATEST_CALLS),
+            store.loaded_skills(since),
         )?;
 
         let mut focus = None;
@@ -104,6 +106,10 @@ impl Runtime {
                 router.entries().filter(|entry| is_offered(entry) && is_wanted(entry.name())).collect();
             let habits = Habits::of(&latest);
             report.unused = advice::unused(&library, &report.skills);
+            let is_used = |idle: &mut Unused| {
+                idle.plain && (loaded.contains(&idle.skill) || runtime.was_hinted(&idle.skill, since))
+            };
+            report.used_by_agents = report.unused.extract_if(.., is_used).map(|idle| idle.skill).collect();
             report.overlapping = advice::overlapping(router, how, &library, &report.skills, ties);
             report.overlapping.retain(|pair| pair.skills.iter().any(|name| is_wanted(name)));
             report.resident = habits.shares();

@@ -2,6 +2,7 @@
 
 mod chains;
 mod figures;
+mod lookups;
 mod unserved;
 
 use serde_json::Value;
