@@ -34,7 +34,7 @@ pub async fn answer<T: Serialize>(file: &Path, each: impl AsyncFn(Line) -> Resul
     loop {
         bytes.clear();
         let read = reader.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut bytes).map_err(unreadable)?;
-        if read == 0 {
+        if read == 0 || terminal::has_lost_output() {
             return Ok(status);
         }
         let is_too_long = read as u64 == LONGEST_LINE && !bytes.ends_with(b"\n");

@@ -1,18 +1,18 @@
 //! Sees a run through: stops it on Ctrl-C, and on a terminal puts its questions to the person.
 
 use skillway::{Caller, Decision, Envelope, Running, Runtime, Status};
-use tokio::signal::unix::{SignalKind, signal};
 
 use super::session::Session;
-use super::{envelope, terminal};
+use super::{envelope, interrupt, terminal};
 
 /// Prints the last envelope, and gives the exit status.
 pub async fn hold(session: &Session, runtime: &Runtime, caller: &Caller, running: Running) -> u8 {
     let mut envelope = finish(running).await;
     while !session.json
         && terminal::is_interactive()
-        && let Some(decision) = ask(&envelope).await
+        && matches!(envelope.status, Status::NeedsInput | Status::NeedsApproval)
     {
+        let Some(decision) = ask(&envelope).await else { return envelope::advise(session, &envelope) };
         match runtime.decide(caller, &envelope.trace_id, decision).await {
             Ok(running) => envelope = finish(running).await,
             Err(problem) if envelope.status == Status::NeedsInput => terminal::warn(problem),
@@ -22,27 +22,23 @@ pub async fn hold(session: &Session, runtime: &Runtime, caller: &Caller, running
     envelope::show(session, &envelope)
 }
 
-/// An interrupt cancels the run, so that the journal says how it ended.
+/// An interrupt cancels the run, so that the journal says how it ended. A second one does not wait for that.
 pub async fn finish(running: Running) -> Envelope {
     let cancel = running.canceller();
-    let terminated = async { signal(SignalKind::terminate()).ok()?.recv().await };
     let mut finished = std::pin::pin!(running.finish());
     tokio::select! {
         envelope = &mut finished => return envelope,
-        Ok(()) = tokio::signal::ctrl_c() => cancel.cancel(),
-        Some(()) = terminated => cancel.cancel(),
+        _ = interrupt::heard() => cancel.cancel(),
     }
     finished.await
 }
 
 /// `None` leaves the run as it is.
 async fn ask(envelope: &Envelope) -> Option<Decision> {
-    if !matches!(envelope.status, Status::NeedsInput | Status::NeedsApproval) {
-        return None;
-    }
     terminal::note(&envelope::body(envelope));
     if envelope.status == Status::NeedsInput {
-        let answer = terminal::prompt(">").await.filter(|answer| !answer.is_empty())?;
+        let label = if envelope.candidates.is_some() { "Its number or name, or Enter for none >" } else { ">" };
+        let answer = terminal::prompt(label).await.filter(|answer| !answer.is_empty())?;
         return Some(Decision::Resume { answer: Some(answer), input: None });
     }
     let shown = envelope.approvals.iter().map(|call| call.fingerprint.clone()).collect();

@@ -9,7 +9,7 @@ use super::terminal::{bold, clip, dim, green, red, safe, table, yellow};
 
 #[derive(Args)]
 pub struct Diff {
-    /// A skill's name or id
+    /// A skill's name, id or folder
     name: String,
     /// Compare with this release [default: the current one, or git's HEAD if there is none]
     #[arg(long, value_name = "VERSION")]
@@ -21,10 +21,8 @@ pub struct Diff {
 
 impl Diff {
     pub async fn run(self, session: &Session) -> Result<u8> {
-        let diff = session
-            .runtime()?
-            .diff(&session.caller(), &self.name, self.release.as_deref(), self.git.as_deref())
-            .await?;
+        let (runtime, name) = session.runtime()?.reaching(&session.caller(), &self.name).await?;
+        let diff = runtime.diff(&session.caller(), &name, self.release.as_deref(), self.git.as_deref()).await?;
         session.print(&diff, |diff| text(diff, true));
         Ok(0)
     }

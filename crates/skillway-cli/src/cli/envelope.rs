@@ -22,14 +22,12 @@ pub fn show(session: &Session, envelope: &Envelope) -> u8 {
     for part in envelope.unmatched.iter().flatten() {
         terminal::warn(format!("no skill fits this part: {part}"));
     }
-    if !session.skills.is_empty()
-        && envelope.error.as_ref().is_some_and(|error| error.message.contains("skillway trust "))
-    {
-        terminal::note(&dim("Give `trust` the same --skills."));
-    }
-    if let Some(next) = next_command(envelope) {
-        terminal::note(&dim(next));
-    }
+    advise(session, envelope)
+}
+
+/// Says what can be done next, and gives the exit status.
+pub fn advise(session: &Session, envelope: &Envelope) -> u8 {
+    super::advice::after(session, envelope).iter().for_each(|line| terminal::note(&dim(line)));
     envelope.exit_status()
 }
 
@@ -116,15 +114,4 @@ fn proposal(call: &Proposal) -> String {
     ];
     let details = table(rows.map(|(label, value)| vec![dim(format!("  {label}")), safe(value)]));
     format!("{} needs approval: {}.\n{details}", bold(&call.skill), call.reason)
-}
-
-fn next_command(envelope: &Envelope) -> Option<String> {
-    let id = Some(&envelope.trace_id).filter(|id| !id.is_empty())?;
-    Some(match envelope.status {
-        Status::NeedsApproval => format!("Next: skillway approve {id}  (or reject)"),
-        Status::NeedsInput => format!("Next: skillway resume {id} \"your answer\""),
-        Status::Instructions if envelope.step.is_some() => format!("Next: skillway resume {id} --input RESULT_AS_JSON"),
-        Status::Error => format!("Details: skillway trace {id}"),
-        _ => return None,
-    })
 }

@@ -4,12 +4,15 @@ use std::io::{IsTerminal, Write};
 use std::time::Duration;
 
 use clap::Args;
-use skillway::{Code, Options, Problem, Request, Result, Runtime, Script, Submission, script_output};
+use skillway::{Code, Options, Problem, Request, Result, Runtime, Script, Status, Stream, Submission, script_output};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+use tokio::sync::mpsc;
 
 use super::session::Session;
 use super::{conversation, envelope, terminal};
 
+/// What a shell reports for a program whose reader went away.
+const CUT_SHORT: u8 = 141;
 const LONGEST_HELD_INPUT: u64 = 16 << 20;
 const FIRST_BYTE_WAIT: Duration = Duration::from_secs(2);
 
@@ -25,27 +28,65 @@ pub struct Exec {
 
 impl Exec {
     pub async fn run(self, session: &Session) -> Result<u8> {
-        let (mut runtime, caller) = (session.runtime()?, session.caller());
+        let (caller, (echo, printed)) = (session.caller(), mpsc::unbounded_channel());
+        let options = Options { echo: (!session.json).then(|| echo.clone()), ..session.options() };
+        let mut runtime = Runtime::open(options.clone())?;
         let mut script = Script { path: self.script, args: self.args, ..Script::default() };
         if !std::io::stdin().is_terminal() {
             if runtime.may_ask_to_confirm(&caller, &self.name).await {
                 script.stdin = held_input().await?;
             } else {
-                runtime = Runtime::open(Options { forward_stdin: true, ..session.options() })?;
+                runtime = Runtime::open(Options { forward_stdin: true, ..options })?;
             }
         }
         let submission = Submission { request: Request::Exec { skill: self.name, script }, yes: false };
-        let envelope = conversation::finish(runtime.submit(&caller, submission).await?).await;
+        let running = runtime.submit(&caller, submission).await?;
+        let cancel = running.canceller();
+        let finished = async {
+            let envelope = conversation::finish(running).await;
+            let _ = echo.send((Stream::Stdout, Vec::new()));
+            envelope
+        };
+        let (envelope, has_printed) = tokio::join!(finished, print_live(printed, || cancel.cancel()));
+        if terminal::has_lost_output() && envelope.status != Status::Success {
+            return Ok(CUT_SHORT);
+        }
         let Some(data) = envelope.data.as_ref().filter(|_| !session.json) else {
             return Ok(envelope::show(session, &envelope));
         };
-        terminal::print_bytes(&script_output(data, "stdout"));
-        // There is nowhere left to report a failure to.
-        let _ = std::io::stderr().write_all(&script_output(data, "stderr"));
+        // A script that ran on another node is heard only now.
+        if !has_printed {
+            print(Stream::Stdout, &script_output(data, "stdout"));
+            print(Stream::Stderr, &script_output(data, "stderr"));
+        }
         if let Some(error) = &envelope.error {
             terminal::note(&format!("{} {}", terminal::red("skillway:"), terminal::safe(&error.message)));
         }
         Ok(data["exit_code"].as_u64().and_then(|status| status.try_into().ok()).unwrap_or(envelope.exit_status()))
+    }
+}
+
+/// Prints until an empty piece comes, and says whether there was anything. A slow reader does not hold up the run.
+async fn print_live(mut printed: mpsc::UnboundedReceiver<(Stream, Vec<u8>)>, stop: impl Fn()) -> bool {
+    let (mut pieces, mut has_printed, mut is_over) = (Vec::new(), false, false);
+    while !is_over && printed.recv_many(&mut pieces, usize::MAX).await > 0 {
+        is_over = pieces.iter().any(|(_, bytes)| bytes.is_empty());
+        has_printed |= pieces.iter().any(|(_, bytes)| !bytes.is_empty());
+        let pieces = std::mem::take(&mut pieces);
+        let _ =
+            tokio::task::spawn_blocking(move || pieces.iter().for_each(|(stream, bytes)| print(*stream, bytes))).await;
+        if terminal::has_lost_output() {
+            stop();
+        }
+    }
+    has_printed
+}
+
+fn print(stream: Stream, bytes: &[u8]) {
+    match stream {
+        Stream::Stdout => terminal::print_bytes(bytes),
+        // There is nowhere left to report a failure to.
+        Stream::Stderr => drop(std::io::stderr().write_all(bytes)),
     }
 }
 

@@ -4,6 +4,7 @@ use clap::Args;
 use skillway::{Indexed, Result};
 
 use super::session::Session;
+use super::terminal::counted;
 
 #[derive(Args)]
 pub struct Index {
@@ -28,7 +29,6 @@ impl Index {
 }
 
 fn text(indexed: &Indexed) -> String {
-    let counted = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
     let mut text = format!(
         "Indexed {}{}.",
         counted(indexed.skills, "skill"),

@@ -2,7 +2,7 @@
 
 use clap::{Args, Subcommand};
 use serde_json::json;
-use skillway::{Allowance, Key, KeyTerms, Result, Role};
+use skillway::{Allowance, Code, Key, KeyTerms, Result, Role};
 
 use super::session::Session;
 use super::terminal::{self, bold, dim, red, safe, table};
@@ -29,7 +29,7 @@ pub struct Create {
     #[arg(long, value_name = "NAME")]
     skill: Vec<String>,
     /// call, act_for_users, approve, publish, review or administer; repeat it for several [default: call]
-    #[arg(long, value_delimiter = ',', value_parser = |text: &str| serde_json::from_value::<Role>(text.into()))]
+    #[arg(long, value_delimiter = ',', value_parser = super::session::one_of::<Role>)]
     role: Vec<Role>,
     /// Requests in a period, such as 5/10s; a bare number is for a minute [default: no limit]
     #[arg(long, value_name = "N/PERIOD", value_parser = |text: &str| allowance(text, "minute"))]
@@ -48,6 +48,13 @@ impl Keys {
         let (runtime, caller) = (session.runtime()?, session.caller());
         match self {
             Self::Create(Create { name, skill, role, rate, quota }) => {
+                for name in &skill {
+                    if runtime.skill(&caller, name).await.is_err_and(|problem| problem.is(Code::NotFound)) {
+                        terminal::warn(format!(
+                            "no skill here is named `{name}`; the key can use one that the server has"
+                        ));
+                    }
+                }
                 let skills = Some(skill).filter(|skills| !skills.is_empty());
                 let (details, key) =
                     runtime.create_key(&caller, KeyTerms { name, roles: role, skills, rate, quota }).await?;

@@ -1,46 +1,65 @@
 //! `list` and `show`.
 
+use std::io::IsTerminal;
+
 use clap::Args;
 use skillway::skill::{Field, Schema, Severity};
-use skillway::{Access, Listing, Result, Skill};
+use skillway::{Access, Listing, Result, Skill, SkillSummary};
+use unicode_width::UnicodeWidthStr;
 
 use super::session::Session;
 use super::terminal::{self, bold, clip, dim, red, safe, table, yellow};
+
+const MOST_WARNINGS: usize = 5;
 
 pub async fn list(session: &Session) -> Result<u8> {
     let listing = session.runtime()?.list(&session.caller()).await?;
     session.print(&listing, text);
     if !session.json {
-        for problem in &listing.problems {
+        let warnings = listing.problems.iter().filter(|problem| problem.severity != Severity::Error).count();
+        // A long run of warnings would push the list itself off the screen.
+        let is_brief = warnings > MOST_WARNINGS && std::io::stderr().is_terminal();
+        for problem in listing.problems.iter().filter(|problem| !is_brief || problem.severity == Severity::Error) {
             let label = if problem.severity == Severity::Error { red("error:") } else { yellow("warning:") };
             terminal::note(&format!("{label} {}", safe(problem)));
         }
+        if is_brief {
+            terminal::warn(format!(
+                "{warnings} oddities in the skills' files were read past; `skillway lint` shows them"
+            ));
+        }
         if listing.skills.is_empty() {
-            terminal::note("No skills were found. Name a folder of them with --skills.");
+            terminal::note(super::advice::NO_SKILLS);
         }
     }
     Ok(0)
 }
 
 fn text(listing: &Listing) -> String {
+    let longest_name = terminal::width().map_or(48, |width| (width / 2).min(48));
+    let widest = |cell: &dyn Fn(&SkillSummary) -> usize| listing.skills.iter().map(cell).max().unwrap_or(0) + 2;
+    let taken = widest(&|skill| skill.name.width().min(longest_name))
+        + widest(&|skill| skill.version.as_ref().map_or(0, String::len));
+    let room = terminal::width().map_or(80, |width| width.saturating_sub(taken).max(20));
     table(listing.skills.iter().map(|skill| {
         vec![
-            bold(clip(&skill.name, 48)),
+            bold(clip(&skill.name, longest_name)),
             dim(skill.version.as_deref().unwrap_or_default()),
-            clip(&skill.description, 80),
+            clip(&skill.description, room),
         ]
     }))
 }
 
 #[derive(Args)]
 pub struct Show {
-    /// A skill's name or id
+    /// A skill's name, id or folder
     name: String,
 }
 
 impl Show {
     pub async fn run(self, session: &Session) -> Result<u8> {
-        let details = session.runtime()?.show(&session.caller(), &self.name).await?;
+        let (runtime, name) = session.runtime()?.reaching(&session.caller(), &self.name).await?;
+        let details = runtime.show(&session.caller(), &name).await?;
         session.print(&details, |details| describe(&details.skill, &details.files));
         Ok(0)
     }

@@ -1,5 +1,6 @@
 //! The command line. Each command keeps its arguments and its output in a module of its own.
 
+mod advice;
 mod batch;
 mod completions;
 mod conversation;
@@ -16,6 +17,7 @@ mod help;
 mod hook;
 mod index;
 mod install;
+mod interrupt;
 mod keys;
 mod lint;
 mod list;
@@ -48,6 +50,7 @@ use skillway::{Code, Decision, Envelope, Problem, Result};
 
 use self::session::Session;
 
+const WRONG_USAGE: u8 = 2;
 /// How long a command spends on pruning, when that is due.
 const PRUNING: Duration = Duration::from_millis(50);
 /// How long an exit waits for logs and spans.
@@ -195,7 +198,10 @@ impl Command {
     /// Commands that add to the journal also prune it, once their result is out.
     async fn run_and_tidy(self, session: &Session) -> Result<u8> {
         let prunes = matches!(self, Self::Ask(_) | Self::Run(_) | Self::Exec(_));
-        let status = self.run(session).await;
+        let has_scratch =
+            matches!(self, Self::Test(_) | Self::Publish(_) | Self::Diff(_) | Self::Install(_) | Self::Replay(_));
+        let work = self.run(session);
+        let status = if has_scratch { interrupt::tidily(Box::pin(work)).await } else { work.await };
         let prune = async {
             if prunes && let Ok(runtime) = session.runtime() {
                 runtime.prune_if_due(PRUNING).await.unwrap_or_else(terminal::warn);
@@ -241,7 +247,15 @@ pub fn main(arguments: Vec<OsString>) -> u8 {
         Err(error) if error.use_stderr() && hook::is_meant(&arguments, Command::has_subcommand) => {
             return hook::give_up(error);
         }
-        Err(error) => error.exit(),
+        Err(error) => {
+            let (is_mistake, text) = (error.use_stderr(), advice::on_usage(error).render().ansi().to_string());
+            if is_mistake {
+                terminal::note(text.trim_end())
+            } else {
+                terminal::print(text.trim_end())
+            }
+            return terminal::exit_status(if is_mistake { WRONG_USAGE } else { 0 });
+        }
     };
     let threads = command.threads().enable_all().build();
     let result = threads.map_err(|error| Problem::new(Code::Internal, error.to_string())).and_then(|threads| {
@@ -250,5 +264,5 @@ pub fn main(arguments: Vec<OsString>) -> u8 {
         threads.shutdown_background();
         result
     });
-    result.unwrap_or_else(|problem| envelope::show(&session, &Envelope::from(problem)))
+    terminal::exit_status(result.unwrap_or_else(|problem| envelope::show(&session, &Envelope::from(problem))))
 }

@@ -8,7 +8,7 @@ use skillway::Result;
 use skillway::authoring::{Kind, Scaffold, write_examples};
 
 use super::session::Session;
-use super::terminal::{self, safe};
+use super::terminal::{self, quoted};
 
 #[derive(Args)]
 pub struct New {
@@ -55,9 +55,9 @@ impl New {
                 (library.join(&name), Scaffold { name, kind, description: self.description }.write(library)?)
             }
         };
-        let shown = safe(path.display());
+        let shown = quoted(&path.to_string_lossy());
         session.print(&json!({ "path": path.to_string_lossy(), "files": files.iter().map(|file| file.to_string_lossy()).collect::<Vec<_>>() }), |_| {
-            format!("Wrote {} files to {shown}. Check them with:\n  skillway lint {shown}\n  skillway test {shown}", files.len())
+            format!("Wrote {} files to {shown}. Check them with:\n  skillway lint {shown}\n  skillway test {shown}\nTo use a folder that agents do not look in, name it:\n  skillway list --skills {shown}", files.len())
         });
         Ok(0)
     }

@@ -31,7 +31,7 @@ async fn post<T: DeserializeOwned>(server: &Server, path: &[&str], body: Value) 
 
 #[derive(Args)]
 pub struct Publish {
-    /// A skill's name or id
+    /// A skill's name, id or folder
     name: String,
     /// Give it only this share of tasks, and roll it back if it does clearly worse
     #[arg(long, value_name = "PERCENT", value_parser = clap::value_parser!(u8).range(1..=100))]
@@ -42,12 +42,13 @@ pub struct Publish {
 
 impl Publish {
     pub async fn run(self, session: &Session) -> Result<u8> {
-        let (runtime, caller) = (session.runtime()?, session.caller());
+        let caller = session.caller();
+        let (runtime, skill) = session.runtime()?.reaching(&caller, &self.name).await?;
         let published: Published = match self.remote.server()? {
-            None => runtime.publish(&caller, &self.name, self.canary).await?,
+            None => runtime.publish(&caller, &skill, self.canary).await?,
             Some(server) => {
-                let archive = BASE64_STANDARD.encode(runtime.pack(&caller, &self.name).await?);
-                let name = runtime.skill(&caller, &self.name).await?.name;
+                let archive = BASE64_STANDARD.encode(runtime.pack(&caller, &skill).await?);
+                let name = runtime.skill(&caller, &skill).await?.name;
                 post(&server, &[], json!({ "archive": archive, "name": name, "canary_percent": self.canary })).await?
             }
         };

@@ -8,7 +8,7 @@ use skillway::router::{Decision, Semantic};
 
 use super::batch;
 use super::session::Session;
-use super::terminal::{bold, clip, dim, green, table, yellow};
+use super::terminal::{bold, clip, dim, green, note, table, yellow};
 
 #[derive(Args)]
 pub struct Route {
@@ -29,7 +29,15 @@ impl Route {
         if let Some(file) = &self.batch {
             return batch::answer(file, async |line| runtime.route(&caller, &line.request, self.top).await).await;
         }
-        session.print(&runtime.route(&caller, &self.request.unwrap_or_default(), self.top).await?, text);
+        let route = runtime.route(&caller, &self.request.unwrap_or_default(), self.top).await?;
+        session.print(&route, text);
+        match route.decision {
+            _ if session.json || self.top == 0 => {}
+            Decision::None if route.candidates.is_empty() => note(&dim(super::advice::NO_SKILLS)),
+            Decision::None => note(&dim("No skill fits; these are only the nearest.")),
+            Decision::Suggest => note(&dim("None is a sure fit, so a person or an agent would be asked to choose.")),
+            Decision::Match => {}
+        }
         Ok(0)
     }
 }

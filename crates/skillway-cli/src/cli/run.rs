@@ -83,6 +83,7 @@ pub fn read_input(argument: &str) -> Result<Value> {
     }
     serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| {
         let hint = skillway::skill::json_hint(text.as_bytes(), &error);
-        Problem::new(Code::InvalidInput, format!("--input is not valid JSON: {error}{hint}"))
+        let example = r#"'{"name": "value"}'"#;
+        Problem::new(Code::InvalidInput, format!("--input is not valid JSON: {error}{hint}; write it like {example}"))
     })
 }

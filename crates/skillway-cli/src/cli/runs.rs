@@ -15,7 +15,7 @@ pub struct Runs {
     #[arg(long, value_name = "NAME")]
     skill: Option<String>,
     /// Only runs with this status, such as error or needs_approval
-    #[arg(long, value_parser = |text: &str| serde_json::from_value::<Status>(text.into()))]
+    #[arg(long, value_parser = super::session::one_of::<Status>)]
     status: Option<Status>,
     /// Only runs by this caller
     #[arg(long, value_name = "NAME")]

@@ -53,3 +53,9 @@ impl Session {
         if self.json { terminal::print_json(result) } else { terminal::print(&text(result)) }
     }
 }
+
+/// Reads an option's value as the name that JSON has for it.
+pub fn one_of<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {
+    let choices = |error: serde_json::Error| error.to_string().replace(&format!("unknown variant `{text}`, "), "");
+    serde_json::from_value(text.into()).map_err(choices)
+}

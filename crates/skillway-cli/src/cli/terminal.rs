@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
@@ -61,6 +61,16 @@ pub fn clip(text: &str, width: usize) -> String {
     safe(line)
 }
 
+/// The columns of standard output, when that is a terminal.
+pub fn width() -> Option<usize> {
+    terminal_size::terminal_size_of(std::io::stdout()).map(|(width, _)| width.0.into())
+}
+
+/// As one word of a shell line that a person may copy.
+pub fn quoted(word: &str) -> String {
+    safe(shlex::try_quote(word).unwrap_or(word.into()))
+}
+
 /// Such as "1 skill" or "2 skills".
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
@@ -105,16 +115,27 @@ pub fn print_json(value: &impl Serialize) {
     finish_writing(line.and_then(|line| std::io::stdout().lock().write_all((line + "\n").as_bytes())));
 }
 
+/// Why standard output first failed. The command goes on, so that its work and its exit status stay whole.
+static LOST_OUTPUT: OnceLock<std::io::ErrorKind> = OnceLock::new();
+
 fn finish_writing(result: std::io::Result<()>) {
-    match result {
-        Ok(()) => {}
-        // The reader has seen enough, as `head` does.
-        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => std::process::exit(0),
-        Err(error) => {
-            note(&format!("{} cannot write the result: {error}", red("error:")));
-            std::process::exit(1)
-        }
+    // With a broken pipe, the reader has seen enough, as `head` does.
+    if let Err(error) = result
+        && LOST_OUTPUT.set(error.kind()).is_ok()
+        && error.kind() != std::io::ErrorKind::BrokenPipe
+    {
+        note(&format!("{} cannot write the result: {error}", red("error:")));
     }
+}
+
+/// Whether printing more is of no use.
+pub fn has_lost_output() -> bool {
+    LOST_OUTPUT.get().is_some()
+}
+
+/// The command's own status, or 1 if a result that somebody wanted was lost.
+pub fn exit_status(own: u8) -> u8 {
+    if LOST_OUTPUT.get().is_some_and(|cause| *cause != std::io::ErrorKind::BrokenPipe) { 1 } else { own }
 }
 
 /// Anything but the result, on standard error.
@@ -134,16 +155,23 @@ pub fn is_interactive() -> bool {
 
 /// A line from the person. `None` on Ctrl-C or Ctrl-D.
 pub async fn prompt(label: &str) -> Option<String> {
-    let _ = write!(anstream::stderr().lock(), "{} ", bold(label));
-    let line = tokio::task::spawn_blocking(|| std::io::stdin().lines().next()?.ok());
-    tokio::select! {
+    let line = async {
+        let _ = write!(anstream::stderr().lock(), "{} ", bold(label));
+        tokio::task::spawn_blocking(|| std::io::stdin().lines().next()?.ok()).await
+    };
+    let answer = tokio::select! {
+        biased;
+        _ = super::interrupt::heard() => None,
         line = line => line.ok().flatten().map(|line| line.trim().to_owned()),
-        _ = tokio::signal::ctrl_c() => None,
+    };
+    if answer.is_none() {
+        note("");
     }
+    answer
 }
 
 /// `None` when the person left without answering.
 pub async fn confirm(question: &str) -> Option<bool> {
     let answer = prompt(&format!("{question} [y/N]")).await?;
-    Some(matches!(answer.to_lowercase().as_str(), "y" | "yes" | "是"))
+    Some(matches!(answer.to_lowercase().as_str(), "y" | "yes" | "ｙ" | "是" | "是的" | "好" | "好的" | "确认"))
 }

@@ -65,11 +65,11 @@ impl Trust {
         let described = described.join("\n");
         if !self.yes {
             terminal::note(&format!("This would grant, until the skill's files change:\n{described}"));
-            if !terminal::is_interactive() || terminal::confirm("Grant it?").await != Some(true) {
-                return Err(Problem::new(
-                    Code::PermissionDenied,
-                    "nothing was granted; confirm on a terminal, or add --yes",
-                ));
+            if !terminal::is_interactive() {
+                let message = "nothing was granted; confirm on a terminal, or add --yes";
+                return Err(Problem::new(Code::PermissionDenied, message));
+            } else if terminal::confirm("Grant it?").await != Some(true) {
+                return Err(Problem::new(Code::Rejected, "nothing was granted"));
             }
         }
         for grant in &grants {

@@ -41,3 +41,23 @@ fn the_overview_names_every_command_once() {
         assert_eq!(help.lines().filter(|line| line.starts_with(&start)).count(), 1, "{start} in\n{help}");
     }
 }
+
+#[test]
+fn a_dead_end_says_what_to_do_next() {
+    let user = User::new();
+    let says = |arguments: &[&str], advice: &str| {
+        let stderr = user.run(arguments).stderr;
+        assert!(stderr.contains(advice), "{arguments:?}: {stderr}");
+    };
+    for command in [&["list"][..], &["route", "hello"], &["ask", "hello"]] {
+        says(command, "skillway new --examples");
+    }
+    user.shell_skill("greet", "cat", "input_schema: {whom: {type: string, required: true}, loudly: boolean}");
+    says(&["ask", "greet", "the", "world"], "the whole request in quotes");
+    says(&["run", "zebra"], "--skills FOLDER");
+    says(&["approve", "abc"], "skillway runs");
+    says(&["run", "greet", "--input", r#"{"whom": "you", "who": "me"}"#], "It takes: whom, loudly (optional)");
+    says(&["run", "greet", "--input", "whom=you"], r#"like '{"name": "value"}'"#);
+    says(&["keys", "create", "bot", "--skill", "gret"], "no skill here is named `gret`");
+    says(&["runs", "--status", "failed"], ">': expected one of `success`");
+}

@@ -38,4 +38,5 @@ mod run;
 mod runners;
 mod rust_page;
 mod saved_files;
+mod terminal;
 mod values;

@@ -367,3 +367,39 @@ fn a_releases_id_names_no_path_and_no_other_skill_can_pose_as_it() {
     assert!(skills.iter().all(|skill| skill["id"].as_str().unwrap().starts_with('/')), "{listing}");
     assert_eq!(listing["problems"].to_string().matches("cannot begin with").count(), 3, "{listing}");
 }
+
+#[test]
+fn a_skill_can_allow_a_key_in_common() {
+    let user = User::new();
+    user.write("skills/common/keys.py", format!("TOKEN = 'gh{}_{}'", 'p', "Zq83nVb0LkT5yRw7Hc2mXe9Ud4Js6AfG1oPi"));
+    write(&user, "1.0.0", "one", "# skillway-allow: hidden-unicode");
+    assert!(user.run(&["publish", "tell"]).stderr.contains("`# skillway-allow: secret`"));
+    publish(&user, "1.0.0", "one", "# skillway-allow: secret");
+}
+
+#[test]
+fn a_working_copy_and_a_release_in_one_run_each_get_their_own_version() {
+    let user = User::new();
+    publish(&user, "1.0.0", "released", "");
+    user.skill("flow", "Flows.", "version: 1.0.0\nsteps: [{id: a, skill: tell}]\nresult: '{{ steps.a }}'");
+    user.shell_skill("needy", "cat", "version: 1.0.0\nneeds: [tell]");
+    user.shell_skill("shaky", "exit 1", "version: 1.0.0\nfallback_skill: tell");
+    for name in ["flow", "needy", "shaky"] {
+        assert_eq!(user.run(&["publish", name]).status, 0, "{name}");
+    }
+    write(&user, "1.1.0", "edited", "");
+    let steps = "[{id: a, skill: tell}, {id: b, skill: flow@1}, {id: c, skill: needy@1}, {id: d, skill: shaky@1}]";
+    user.skill("all", "Uses them all.", &format!("steps: {steps}"));
+    let envelope = user.call("all", json!({}));
+    let said = ["a", "b", "c", "d"].map(|step| envelope["data"][step]["text"].clone());
+    assert_eq!(said, ["edited", "released", "released", "released"], "{envelope}");
+}
+
+#[test]
+fn a_new_skill_outside_the_library_is_shown_and_published_by_its_folder() {
+    let user = User::new();
+    user.json(&["new", "drafts/hello", "--kind", "command"]);
+    assert_eq!(user.json(&["show", "drafts/hello"])["name"], "hello");
+    assert_eq!(user.json(&["publish", "drafts/hello"])["release"]["name"], "hello");
+    assert_eq!(user.json(&["diff", "./drafts/hello/"])["files"], json!([]));
+}

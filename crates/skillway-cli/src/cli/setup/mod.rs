@@ -68,7 +68,9 @@ impl Setup {
         let runtime = Runtime::open(Options { host: (!self.undo).then_some(self.host), ..session.options() })?;
         let recipe = Recipe::new(self.host, &home, self.project, session, &runtime)?;
         let may_ask = !self.yes && !self.dry_run && !session.json && terminal::is_interactive();
-        let Some(listing) = self.listing_to_hide(session, &runtime, &home, may_ask).await? else { return Ok(1) };
+        let Some(listing) = self.listing_to_hide(session, &runtime, &home, may_ask).await? else {
+            return Err(Problem::new(Code::Cancelled, "nothing was changed"));
+        };
         let hidden: Vec<&str> = listing.servable.iter().map(|skill| skill.key.as_str()).collect();
         let wanted = if self.undo { Vec::new() } else { recipe.wanted(&hidden)? };
         let plan = || Plan::new(&recipe.records, &wanted, &hidden);
@@ -131,7 +133,11 @@ impl Setup {
         lines.push(match (report.changes.is_empty(), report.applied, self.undo) {
             (true, _, true) => format!("Nothing to undo: this state folder has no record of changes to {title}."),
             (true, _, false) => format!("{title} is already set up."),
-            (false, false, _) => "Nothing was changed. Add --yes, without --dry-run, to make this change.".to_owned(),
+            (false, false, _) if self.dry_run => {
+                "Nothing was changed. Leave out --dry-run to make this change.".to_owned()
+            }
+            (false, false, _) if terminal::is_interactive() => "Nothing was changed.".to_owned(),
+            (false, false, _) => "Nothing was changed. Add --yes to make this change.".to_owned(),
             (false, true, true) => format!("Skillway is removed from {title}."),
             (false, true, false) => {
                 let next = if host == Host::Codex { "Restart it, and trust the hook in /hooks" } else { "Restart it" };
