@@ -14,7 +14,15 @@ pub async fn hold(session: &Session, runtime: &Runtime, caller: &Caller, running
     {
         let Some(decision) = ask(&envelope).await else { return envelope::advise(session, &envelope) };
         match runtime.decide(caller, &envelope.trace_id, decision).await {
-            Ok(running) => envelope = finish(running).await,
+            Ok(running) => {
+                let asked = std::mem::replace(&mut envelope, finish(running).await);
+                if envelope.status == Status::NeedsInput
+                    && (&asked.question, &asked.input, &asked.step)
+                        == (&envelope.question, &envelope.input, &envelope.step)
+                {
+                    terminal::warn("no value could be read from that; Enter alone leaves the question for later");
+                }
+            }
             Err(problem) if envelope.status == Status::NeedsInput => terminal::warn(problem),
             Err(problem) => envelope = Envelope { trace_id: envelope.trace_id, ..problem.into() },
         }

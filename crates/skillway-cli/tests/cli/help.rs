@@ -59,5 +59,7 @@ fn a_dead_end_says_what_to_do_next() {
     says(&["run", "greet", "--input", r#"{"whom": "you", "who": "me"}"#], "It takes: whom, loudly (optional)");
     says(&["run", "greet", "--input", "whom=you"], r#"like '{"name": "value"}'"#);
     says(&["keys", "create", "bot", "--skill", "gret"], "no skill here is named `gret`");
+    user.run(&["export", "out"]);
+    says(&["export", "out"], "name another folder");
     says(&["runs", "--status", "failed"], ">': expected one of `success`");
 }

@@ -35,6 +35,7 @@ const PRINTING: &[(&str, i32)] = &[
     ("report --html", 0),
     ("prompt", 0),
     ("schema", 0),
+    ("completions bash", 0),
     ("prune", 0),
     ("keys list", 0),
     ("release list", 0),
@@ -222,4 +223,15 @@ fn colour_is_only_for_a_terminal_that_wants_it() {
         let piped = user.run(&words(line));
         assert!(!(piped.stdout + &piped.stderr).contains('\x1b'), "{line}");
     }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_answer_that_gives_nothing_is_not_met_with_silence() {
+    let user = User::new();
+    user.shell_skill("count", "cat", "input_schema: {apples: {type: integer, required: true}}");
+    let mut run = Terminal::open(&user, &["run", "count"], &[]);
+    run.answer("apples", "no idea\n");
+    run.answer("no value could be read", "\n");
+    assert_eq!(run.close().0, Some(4));
 }

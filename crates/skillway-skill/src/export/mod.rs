@@ -48,7 +48,13 @@ pub fn export(skills: &[(usize, &Skill)], top: &Path) -> Result<Export> {
         return Err(Problem::new(Code::InvalidRequest, message));
     }
     let index = top.join(INDEX_STEM).with_extension("yaml");
-    let mut index_file = fs::File::create_new(&index).map_err(|error| Problem::io("create", &index, error))?;
+    let mut index_file = fs::File::create_new(&index).map_err(|error| match error.kind() {
+        std::io::ErrorKind::AlreadyExists => {
+            let message = format!("{} holds an export already; remove it, or name another folder", top.display());
+            Problem::new(Code::Conflict, message)
+        }
+        _ => Problem::io("create", &index, error),
+    })?;
 
     let names = folder_names(skills);
     let folders = skills.iter().filter_map(|(_, skill)| skill.folder.as_deref()).collect();
