@@ -1,31 +1,12 @@
 //! Seeded tests over generated requests.
 
 use fastrand::Rng;
-use serde_json::{Value, json};
-use skillway_bind::{Binding, bind, bind_answer, question, supports};
-use skillway_skill::Contract;
-use skillway_skill::contract::Rule;
+use serde_json::json;
+use skillway_bind::bind;
 
+use crate::invariants::{check_binding, every_kind_of_field};
 use crate::requests::notify;
 use crate::{contract, now};
-
-fn every_kind_of_field() -> Contract {
-    let format = |format: &str| json!({"type": "string", "format": format});
-    let list = |items: Value| json!({"type": "array", "items": items});
-    let fields = json!({
-        "start!": format("date"), "end": format("date"), "at": format("date-time"), "clock": format("time"),
-        "wait": format("duration"), "expression": format("expression"), "file": format("path"), "url": format("uri"),
-        "count!": {"type": "integer"}, "days": {"type": "number"}, "urgent": {"type": "boolean", "description": "是否加急"},
-        "column": {"type": "string", "description": "列名，例如：价格"}, "content": {"type": "string"}, "city": {"type": "string"},
-        "channel": {"enum": ["ops", "a", "", 7, null, "C++"]}, "tags": list(json!({"type": "string"})),
-        "values": list(json!({"type": "number"})), "options": {"type": "object"}, "order_id": {"pattern": "("}, "": true,
-    });
-    let examples =
-        ["tell [ops](channel) that [it is done](content)", "[a](channel)[b](column) of [3](count)", "[](city)"];
-    let mut contract = contract(fields, &examples);
-    contract.rules = vec![Rule::Regex("(?<broken".into()), Rule::Regex(r"^/(?<count>.)(?<tags>.*)".into())];
-    contract
-}
 
 fn noise(rng: &mut Rng) -> String {
     const PIECES: &str = "tell|ops|that|of|the|from|to|in|at|on|not|no|and|or|a|one|twenty|hundred|point|half|past|may|\
@@ -45,30 +26,8 @@ fn noise(rng: &mut Rng) -> String {
 
 #[test]
 fn any_text_binds_only_values_that_cite_its_words() {
-    let (contract, now) = (every_kind_of_field(), now());
-    let fields: Vec<_> = contract.input_schema.iter().flat_map(|schema| schema.fields()).collect();
-    let mut rng = Rng::with_seed(1);
-    let mut bound = 0;
-    for _ in 0..1000 {
-        let text = noise(&mut rng);
-        let field = fields[rng.usize(..fields.len())];
-        let asked = [field.name.to_owned(), "column".to_owned()];
-        let answer = bind_answer(&text, &contract, &Default::default(), &asked[..rng.usize(1..3)], &now);
-        for binding in [bind(&text, &contract, &now), answer] {
-            for (name, value) in &binding.input {
-                let words = &binding.sources[name].words;
-                assert!(!words.is_empty() && text.contains(words), "{text:?}: {name} cites {words:?}");
-                let is_text = ["column", "content", "city", "file"].contains(&name.as_str());
-                let is_cited = |value: &str| words.contains(value) || value == "价格";
-                assert!(!is_text || value.as_str().is_some_and(is_cited), "{text:?}: {name} is {value}");
-                assert!(!binding.asked().contains(name), "{text:?}: {name} is both bound and asked");
-                bound += 1;
-            }
-            assert_eq!(question(&contract, &binding.missing, &binding.doubts, &text).is_empty(), binding.is_complete());
-            assert_eq!(serde_json::from_value::<Binding>(json!(binding)).unwrap(), binding);
-        }
-        assert!(!supports(&text, &json!("absent"), field.schema, &now), "{text:?}");
-    }
+    let (contract, mut rng) = (every_kind_of_field(), Rng::with_seed(1));
+    let bound: usize = (0..1000).map(|_| check_binding(&noise(&mut rng), &contract, rng.usize(..40))).sum();
     assert!(bound > 200, "only {bound} values were bound");
 }
 

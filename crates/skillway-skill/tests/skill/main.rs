@@ -3,6 +3,7 @@
 mod contract;
 mod example_scripts;
 mod files;
+mod invariants;
 mod library;
 mod properties;
 mod wild;

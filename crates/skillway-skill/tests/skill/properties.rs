@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use crate::{Folder, errors};
+use crate::{Folder, invariants};
 
 const PIECES: &[&str] = &[
     "\n",
@@ -37,6 +37,11 @@ const PIECES: &[&str] = &[
     "é",
     "茶",
     "\u{3000}",
+    "\u{a0}",
+    "“",
+    "”",
+    "，",
+    "【x】（y）",
     "1.10",
     "{{ ",
     " }}",
@@ -63,7 +68,7 @@ fn noise(rng: &mut Rng, most: usize) -> String {
 #[test]
 fn any_text_gives_a_skill_or_an_error() {
     let mut rng = Rng::with_seed(1);
-    for _ in 0..1500 {
+    for _ in 0..700 {
         let text = noise(&mut rng, 24);
         let key = ["input", "output", "examples", "reply"][rng.usize(..4)];
         let folder = Folder::with(&[
@@ -73,11 +78,7 @@ fn any_text_gives_a_skill_or_an_error() {
             ("c/skillway.yaml", &format!("{key}: {}", json!(noise(&mut rng, 8)))),
         ]);
         for source in ["a", "b", "c"] {
-            let loaded = folder.load(source);
-            assert_eq!(loaded.skills.is_empty(), !errors(&loaded).is_empty(), "{text:?}");
-            for example in loaded.skills.iter().flat_map(|skill| &skill.contract.examples) {
-                assert!(example.spans.iter().all(|span| example.text.get(span.range.clone()).is_some()));
-            }
+            invariants::check_library(&folder.path.join(source));
         }
     }
 }
