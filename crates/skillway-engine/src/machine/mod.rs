@@ -2,9 +2,10 @@
 //!
 //! A run is a tree. Its root is the plan, and a node is a call or a group: a plan, a composite skill's steps, the
 //! items of a `for_each`, or a fallback. `calls` moves one call through its life, `groups` starts and concludes the
-//! nodes of a group, and `view` reads the tree.
+//! nodes of a group, `view` reads the tree, and `envelope` makes the caller's answer of it.
 
 mod calls;
+mod envelope;
 mod groups;
 mod kept;
 mod node;
