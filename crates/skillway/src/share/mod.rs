@@ -4,13 +4,15 @@ pub(crate) mod archive;
 mod fetch;
 pub(crate) mod git;
 mod install;
+mod installation;
 mod lock;
+mod offered;
 pub(crate) mod package;
 mod server;
 
 pub use fetch::Origin;
 pub(crate) use install::folder_name;
-pub use install::{Change, ChangeKind, Installation};
+pub use installation::{Change, ChangeKind, Installation};
 pub use reqwest::Method;
 pub use server::{Server, WELL_KNOWN_INDEX};
 use skillway_skill::{Code, Problem};
