@@ -3,6 +3,7 @@
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use prost::Message;
 use reqwest::header::CONTENT_TYPE;
 use skillway_exec::Provider;
 use skillway_router::{Event, Observer};
@@ -11,8 +12,8 @@ use tokio::sync::mpsc;
 
 use super::collector::Collector;
 use super::spans::{Wording, spans};
-use super::wire::Message;
-use super::{Ticket, UNSENT};
+use super::wire::{ExportRequest, Span};
+use super::{UNSENT, Unsent};
 use crate::Runtime;
 
 /// When the collector is this far behind, further runs send no spans. They are still in the journal.
@@ -27,7 +28,7 @@ const RETRY_WAITS: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(
 struct Stopped {
     id: String,
     entries: usize,
-    _ticket: Ticket,
+    _unsent: Unsent,
 }
 
 #[derive(Default)]
@@ -67,7 +68,7 @@ impl Exporter {
             queue
         });
         // The courier has already warned of the collector that filled the queue.
-        let _ = queue.try_send(Stopped { id: id.to_owned(), entries, _ticket: UNSENT.subscribe() });
+        let _ = queue.try_send(Stopped { id: id.to_owned(), entries, _unsent: UNSENT.subscribe() });
     }
 }
 
@@ -127,12 +128,14 @@ impl Courier {
         Ok(())
     }
 
-    async fn post(&self, client: &reqwest::Client, spans: Vec<Message>) -> Result<(), String> {
+    async fn post(&self, client: &reqwest::Client, spans: Vec<Span>) -> Result<(), String> {
         let Collector { url, headers, timeout, resource, speaks_json, .. } = &self.collector;
         let resource = resource.iter().map(|(key, value)| (key.clone(), value.as_str().into())).collect();
-        let (kind, body) = match Message::export(resource, spans) {
-            message if *speaks_json => ("application/json", message.json().to_string().into_bytes()),
-            message => ("application/x-protobuf", message.protobuf()),
+        let (kind, body) = match ExportRequest::new(resource, spans) {
+            message if *speaks_json => {
+                ("application/json", serde_json::to_vec(&message).map_err(|error| error.to_string())?)
+            }
+            message => ("application/x-protobuf", message.encode_to_vec()),
         };
         let mut waits = RETRY_WAITS.iter().take(if self.is_patient { RETRY_WAITS.len() } else { 0 });
         loop {

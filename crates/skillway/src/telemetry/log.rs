@@ -13,7 +13,7 @@ use skillway_engine::{Entry, Event, Failure, Outcome, Run, Status};
 use skillway_skill::{Code, Problem, Result};
 use skillway_store::RunSummary;
 
-use super::{Ticket, UNSENT, variable};
+use super::{UNSENT, Unsent, variable};
 use crate::Runtime;
 
 /// When the log's reader is this far behind, lines are dropped.
@@ -42,7 +42,7 @@ enum Level {
 
 pub(crate) struct Log {
     level: Level,
-    queue: OnceLock<mpsc::SyncSender<(String, Ticket)>>,
+    queue: OnceLock<mpsc::SyncSender<(String, Unsent)>>,
     dropped: AtomicU64,
 }
 
@@ -126,11 +126,11 @@ fn describe(event: &Event, run: &Run, summary: &RunSummary) -> (Level, Value) {
 }
 
 /// A thread does the writing, so that a full pipe or a slow disk stops nothing else.
-fn start(runtime: &Runtime) -> mpsc::SyncSender<(String, Ticket)> {
-    let (sender, lines) = mpsc::sync_channel::<(String, Ticket)>(QUEUED_LINES);
+fn start(runtime: &Runtime) -> mpsc::SyncSender<(String, Unsent)> {
+    let (sender, lines) = mpsc::sync_channel::<(String, Unsent)>(QUEUED_LINES);
     let (mut path, observer) = (runtime.0.config.log.file.clone(), runtime.0.options.observer.clone());
     std::thread::spawn(move || {
-        for (line, _ticket) in lines {
+        for (line, _unsent) in lines {
             let Some(file) = &path else {
                 // There is nowhere left to report a failure to.
                 let _ = std::io::stderr().write_all(line.as_bytes());

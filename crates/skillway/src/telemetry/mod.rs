@@ -23,7 +23,8 @@ use crate::Runtime;
 /// Has a receiver for each line and each run that is still on its way out, from any runtime.
 static UNSENT: LazyLock<watch::Sender<()>> = LazyLock::new(|| watch::Sender::new(()));
 
-type Ticket = watch::Receiver<()>;
+/// Travels with a line or a run, and is dropped once that has gone out.
+type Unsent = watch::Receiver<()>;
 
 /// Gives logs and spans that long to go out, before the process exits. False when some have not.
 pub async fn flush_telemetry(wait: Duration) -> bool {

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashSet};
 use serde_json::{Value, json};
 use skillway_engine::{Entry, Event, Run, Span, SpanKind, SpanStatus, Status, Traceparent, timeline};
 
-use super::wire::{Field, Message};
+use super::wire;
 
 const INTERNAL: i32 = 1;
 const CLIENT: i32 = 3;
@@ -23,7 +23,7 @@ pub(super) struct Wording {
     pub providers: BTreeMap<String, &'static str>,
 }
 
-pub(super) fn spans(id: &str, journal: &[Entry], wording: &Wording) -> Vec<Message> {
+pub(super) fn spans(id: &str, journal: &[Entry], wording: &Wording) -> Vec<wire::Span> {
     let Some(Event::Requested(origin)) = journal.first().map(|entry| &entry.event) else { return Vec::new() };
     let caller = origin.caller.traceparent;
     let place = |key: &str| Traceparent::of_span(caller, id, key);
@@ -62,7 +62,7 @@ fn last_resumption(journal: &[Entry]) -> Option<usize> {
     found
 }
 
-fn encode(span: &Span, place: Traceparent, parent: Option<u64>, id: &str, wording: &Wording) -> Message {
+fn encode(span: &Span, place: Traceparent, parent: Option<u64>, id: &str, wording: &Wording) -> wire::Span {
     let (name, conventions) = conventions(span, id, wording);
     let has_failed = matches!(span.status, SpanStatus::Error | SpanStatus::Lost);
     let code = span.error.as_ref().map_or(span.status.as_str(), |error| &error.code);
@@ -73,23 +73,22 @@ fn encode(span: &Span, place: Traceparent, parent: Option<u64>, id: &str, wordin
         if wording.content { content(span) } else { Value::Null },
     ];
     let attributes = groups.into_iter().filter_map(|group| group.as_object().cloned()).flatten();
-    let mut fields = vec![
-        (1, "traceId", Field::Id(place.trace.to_be_bytes().into())),
-        (2, "spanId", Field::Id(place.span.to_be_bytes().into())),
-        (5, "name", Field::Text(name)),
-        (6, "kind", Field::Enum(if span.kind == SpanKind::Model { CLIENT } else { INTERNAL })),
-        (7, "startTimeUnixNano", Field::Time(span.start)),
-        (8, "endTimeUnixNano", Field::Time(span.end.max(span.start))),
-        (9, "attributes", Message::attributes(attributes)),
-    ];
-    fields.extend(parent.map(|parent| (4, "parentSpanId", Field::Id(parent.to_be_bytes().into()))));
-    if has_failed {
+    let status = has_failed.then(|| {
         // A message may quote the input that was wrong.
         let said = span.error.as_ref().filter(|_| wording.content).map_or(code, |error| &error.message);
-        let status = Message(vec![(2, "message", Field::Text(clip(said))), (3, "code", Field::Enum(ERROR))]);
-        fields.push((15, "status", Field::One(status)));
+        wire::Status { message: clip(said), code: ERROR }
+    });
+    wire::Span {
+        trace_id: place.trace.to_be_bytes().into(),
+        span_id: place.span.to_be_bytes().into(),
+        name,
+        kind: if span.kind == SpanKind::Model { CLIENT } else { INTERNAL },
+        start_time_unix_nano: wire::nanoseconds(span.start),
+        end_time_unix_nano: wire::nanoseconds(span.end.max(span.start)),
+        attributes: wire::attributes(attributes),
+        parent_span_id: parent.map(|parent| parent.to_be_bytes().into()).unwrap_or_default(),
+        status,
     }
-    Message(fields)
 }
 
 fn conventions(span: &Span, id: &str, wording: &Wording) -> (String, Value) {

@@ -1,91 +1,167 @@
-//! OTLP's messages, in its two encodings. Each field carries its protobuf number and its JSON name.
+//! The parts of OTLP's messages that Skillway sends. prost writes them as protobuf, and serde as JSON.
+
+use std::fmt::Display;
 
 use jiff::Timestamp;
-use prost::encoding as proto;
-use serde_json::{Value, json};
+use prost::{Message, Oneof};
+use serde::{Serialize, Serializer};
+use serde_json::Value;
 
-pub(super) struct Message(pub Vec<(u32, &'static str, Field)>);
-
-pub(super) enum Field {
-    Text(String),
-    Id(Vec<u8>),
-    Time(Timestamp),
-    Enum(i32),
-    Integer(i64),
-    Double(f64),
-    Flag(bool),
-    One(Message),
-    Many(Vec<Message>),
+#[derive(Message, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct ExportRequest {
+    #[prost(message, repeated, tag = "1")]
+    resource_spans: Vec<ResourceSpans>,
 }
 
-fn nanoseconds(time: Timestamp) -> u64 {
+#[derive(Message, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ResourceSpans {
+    #[prost(message, required, tag = "1")]
+    resource: Resource,
+    #[prost(message, repeated, tag = "2")]
+    scope_spans: Vec<ScopeSpans>,
+}
+
+#[derive(Message, Serialize)]
+struct Resource {
+    #[prost(message, repeated, tag = "1")]
+    attributes: Vec<KeyValue>,
+}
+
+#[derive(Message, Serialize)]
+struct ScopeSpans {
+    #[prost(message, required, tag = "1")]
+    scope: Scope,
+    #[prost(message, repeated, tag = "2")]
+    spans: Vec<Span>,
+}
+
+#[derive(Message, Serialize)]
+struct Scope {
+    #[prost(string, tag = "1")]
+    name: String,
+    #[prost(string, tag = "2")]
+    version: String,
+}
+
+#[derive(Message, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Span {
+    #[prost(bytes = "vec", tag = "1")]
+    #[serde(serialize_with = "as_hex")]
+    pub trace_id: Vec<u8>,
+    #[prost(bytes = "vec", tag = "2")]
+    #[serde(serialize_with = "as_hex")]
+    pub span_id: Vec<u8>,
+    #[prost(string, tag = "5")]
+    pub name: String,
+    #[prost(int32, tag = "6")]
+    pub kind: i32,
+    #[prost(fixed64, tag = "7")]
+    #[serde(serialize_with = "as_text")]
+    pub start_time_unix_nano: u64,
+    #[prost(fixed64, tag = "8")]
+    #[serde(serialize_with = "as_text")]
+    pub end_time_unix_nano: u64,
+    #[prost(message, repeated, tag = "9")]
+    pub attributes: Vec<KeyValue>,
+    /// Empty for a root.
+    #[prost(bytes = "vec", tag = "4")]
+    #[serde(serialize_with = "as_hex", skip_serializing_if = "Vec::is_empty")]
+    pub parent_span_id: Vec<u8>,
+    #[prost(message, optional, tag = "15")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<Status>,
+}
+
+#[derive(Message, Serialize)]
+pub(super) struct Status {
+    #[prost(string, tag = "2")]
+    pub message: String,
+    #[prost(int32, tag = "3")]
+    pub code: i32,
+}
+
+#[derive(Message, Serialize)]
+pub(super) struct KeyValue {
+    #[prost(string, tag = "1")]
+    key: String,
+    #[prost(message, required, tag = "2")]
+    value: AnyValue,
+}
+
+#[derive(Message, Serialize)]
+#[serde(transparent)]
+struct AnyValue {
+    #[prost(oneof = "Typed", tags = "1, 2, 3, 4, 5")]
+    value: Option<Typed>,
+}
+
+#[derive(Oneof, Serialize)]
+enum Typed {
+    #[prost(string, tag = "1")]
+    #[serde(rename = "stringValue")]
+    Text(String),
+    #[prost(bool, tag = "2")]
+    #[serde(rename = "boolValue")]
+    Flag(bool),
+    #[prost(int64, tag = "3")]
+    #[serde(rename = "intValue", serialize_with = "as_text")]
+    Integer(i64),
+    #[prost(double, tag = "4")]
+    #[serde(rename = "doubleValue")]
+    Double(f64),
+    #[prost(message, tag = "5")]
+    #[serde(rename = "arrayValue")]
+    Array(ArrayValue),
+}
+
+#[derive(Message, Serialize)]
+struct ArrayValue {
+    #[prost(message, repeated, tag = "1")]
+    values: Vec<AnyValue>,
+}
+
+/// OTLP's JSON has 64-bit integers as strings.
+fn as_text<S: Serializer>(number: &impl Display, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(number)
+}
+
+fn as_hex<S: Serializer>(id: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&hex::encode(id))
+}
+
+pub(super) fn nanoseconds(time: Timestamp) -> u64 {
     time.as_nanosecond().try_into().unwrap_or_default()
 }
 
-impl Message {
-    /// An `ExportTraceServiceRequest`.
-    pub fn export(resource: Vec<(String, Value)>, spans: Vec<Self>) -> Self {
-        let version = env!("CARGO_PKG_VERSION").to_owned();
-        let scope = Self(vec![(1, "name", Field::Text("skillway".into())), (2, "version", Field::Text(version))]);
-        let scoped = Self(vec![(1, "scope", Field::One(scope)), (2, "spans", Field::Many(spans))]);
-        let resource = Self(vec![(1, "attributes", Self::attributes(resource))]);
-        let all = Self(vec![(1, "resource", Field::One(resource)), (2, "scopeSpans", Field::Many(vec![scoped]))]);
-        Self(vec![(1, "resourceSpans", Field::Many(vec![all]))])
-    }
+/// Leaves out those that are `null`.
+pub(super) fn attributes(pairs: impl IntoIterator<Item = (String, Value)>) -> Vec<KeyValue> {
+    let given = pairs.into_iter().filter(|(_, value)| !value.is_null());
+    given.map(|(key, value)| KeyValue { key, value: value.into() }).collect()
+}
 
-    /// Leaves out those that are `null`.
-    pub fn attributes(pairs: impl IntoIterator<Item = (String, Value)>) -> Field {
-        let pair = |(key, value)| Self(vec![(1, "key", Field::Text(key)), (2, "value", Field::One(Self::any(value)))]);
-        Field::Many(pairs.into_iter().filter(|(_, value)| !value.is_null()).map(pair).collect())
+impl ExportRequest {
+    pub fn new(resource: Vec<(String, Value)>, spans: Vec<Span>) -> Self {
+        let scope = Scope { name: "skillway".into(), version: env!("CARGO_PKG_VERSION").into() };
+        let resource = Resource { attributes: attributes(resource) };
+        Self { resource_spans: vec![ResourceSpans { resource, scope_spans: vec![ScopeSpans { scope, spans }] }] }
     }
+}
 
-    fn any(value: Value) -> Self {
-        Self(vec![match value {
-            Value::String(text) => (1, "stringValue", Field::Text(text)),
-            Value::Bool(flag) => (2, "boolValue", Field::Flag(flag)),
+impl From<Value> for AnyValue {
+    fn from(value: Value) -> Self {
+        let typed = match value {
+            Value::String(text) => Typed::Text(text),
+            Value::Bool(flag) => Typed::Flag(flag),
             Value::Number(number) => match number.as_i64() {
-                Some(integer) => (3, "intValue", Field::Integer(integer)),
-                None => (4, "doubleValue", Field::Double(number.as_f64().unwrap_or_default())),
+                Some(integer) => Typed::Integer(integer),
+                None => Typed::Double(number.as_f64().unwrap_or_default()),
             },
-            Value::Array(items) => {
-                let values = Field::Many(items.into_iter().map(Self::any).collect());
-                (5, "arrayValue", Field::One(Self(vec![(1, "values", values)])))
-            }
-            other => (1, "stringValue", Field::Text(other.to_string())),
-        }])
-    }
-
-    pub fn protobuf(&self) -> Vec<u8> {
-        let mut bytes = Vec::new();
-        for (number, _, field) in &self.0 {
-            let (number, out) = (*number, &mut bytes);
-            match field {
-                Field::Text(text) => proto::string::encode(number, text, out),
-                Field::Id(id) => proto::bytes::encode(number, id, out),
-                Field::Time(time) => proto::fixed64::encode(number, &nanoseconds(*time), out),
-                Field::Enum(value) => proto::int32::encode(number, value, out),
-                Field::Integer(value) => proto::int64::encode(number, value, out),
-                Field::Double(value) => proto::double::encode(number, value, out),
-                Field::Flag(value) => proto::bool::encode(number, value, out),
-                Field::One(inner) => proto::bytes::encode(number, &inner.protobuf(), out),
-                Field::Many(all) => all.iter().for_each(|inner| proto::bytes::encode(number, &inner.protobuf(), out)),
-            }
-        }
-        bytes
-    }
-
-    pub fn json(&self) -> Value {
-        let value = |field: &Field| match field {
-            Field::Text(text) => json!(text),
-            Field::Id(id) => json!(hex::encode(id)),
-            Field::Time(time) => json!(nanoseconds(*time).to_string()),
-            Field::Enum(value) => json!(value),
-            Field::Integer(value) => json!(value.to_string()),
-            Field::Double(value) => json!(value),
-            Field::Flag(value) => json!(value),
-            Field::One(inner) => inner.json(),
-            Field::Many(all) => all.iter().map(Self::json).collect(),
+            Value::Array(items) => Typed::Array(ArrayValue { values: items.into_iter().map(Self::from).collect() }),
+            other => Typed::Text(other.to_string()),
         };
-        self.0.iter().map(|(_, name, field)| (*name, value(field))).collect()
+        Self { value: Some(typed) }
     }
 }
