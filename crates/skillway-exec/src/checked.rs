@@ -2,8 +2,10 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
 
 /// A check holds for this long, and for a hundred times what it took, so that checking never costs much.
 const HOLDS: Duration = Duration::from_secs(1);
@@ -13,7 +15,7 @@ pub struct Checked(Arc<Mutex<HashMap<PathBuf, Instant>>>);
 
 impl Checked {
     pub fn is_intact(&self, folder: &Path, check: impl FnOnce() -> bool) -> bool {
-        let (known, began) = (|| self.0.lock().unwrap_or_else(PoisonError::into_inner), Instant::now());
+        let (known, began) = (|| self.0.lock(), Instant::now());
         if known().get(folder).is_some_and(|until| began < *until) && folder.exists() {
             return true;
         }

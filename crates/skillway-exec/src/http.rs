@@ -3,8 +3,8 @@
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
-use std::sync::{Mutex, PoisonError};
 
+use parking_lot::Mutex;
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Method, Response, Url, redirect};
 use serde_json::Value;
@@ -158,7 +158,7 @@ fn pinned_client(url: &Url, mut addresses: Vec<SocketAddr>) -> Result<Client, Pr
     let mut builder = client_builder().resolve_to_addrs(url.host_str().unwrap_or_default(), &addresses);
     addresses.sort();
     let key = (url.origin().ascii_serialization(), addresses);
-    let mut clients = CLIENTS.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut clients = CLIENTS.lock();
     if let Some(client) = clients.get(&key) {
         return Ok(client.clone());
     }

@@ -3,9 +3,10 @@
 use std::fs;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use skillway_encoder::{ENGLISH, Encoder, Hub, MULTILINGUAL, Projection};
 
 use crate::index::vectors::{Bridge, Vectors};
@@ -31,13 +32,9 @@ pub(crate) struct Model {
     busy: AtomicBool,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Model {
     fn failure(&self) -> Option<String> {
-        lock(&self.failure).as_ref().filter(|(when, _)| when.elapsed() < RETRY_AFTER).map(|(_, why)| why.clone())
+        self.failure.lock().as_ref().filter(|(when, _)| when.elapsed() < RETRY_AFTER).map(|(_, why)| why.clone())
     }
 }
 
@@ -106,7 +103,7 @@ impl Router {
 
     fn encoder(&self, language: Language, download: bool) -> Result<&Arc<Encoder>, Semantic> {
         let (model, options) = (&self.0.models[language as usize], self.options());
-        let _fetching = download.then(|| lock(&model.fetching));
+        let _fetching = download.then(|| model.fetching.lock());
         if let Some(encoder) = model.encoder.get() {
             return Ok(encoder);
         }
@@ -131,7 +128,7 @@ impl Router {
             Ok(encoder) => Ok(model.encoder.get_or_init(|| Arc::new(encoder))),
             Err(error) => {
                 (options.observer)(Event::Warning(&format!("routing on keywords only: {error}")));
-                *lock(&model.failure) = Some((Instant::now(), error.to_string()));
+                *model.failure.lock() = Some((Instant::now(), error.to_string()));
                 Err(Semantic::Unavailable)
             }
         }

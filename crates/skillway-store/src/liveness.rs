@@ -1,9 +1,9 @@
 //! Tells a slow statement from a server that is gone, by asking for a new connection whenever one takes long.
 
 use std::io;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use parking_lot::{Mutex, MutexGuard};
 use sqlx::any::AnyConnectOptions;
 use sqlx::pool::PoolConnectionMetadata;
 use sqlx::{AnyConnection, Connection, Error, Result};
@@ -87,7 +87,7 @@ impl Liveness {
     }
 
     fn seen(&self) -> MutexGuard<'_, Seen> {
-        self.seen.lock().unwrap_or_else(PoisonError::into_inner)
+        self.seen.lock()
     }
 }
 

@@ -4,8 +4,9 @@
 //! crash would, so that `resume` in the right process goes on from there.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::{Mutex, MutexGuard};
 use serde::Serialize;
 use serde_json::Value;
 use skillway_engine::{Context, Envelope, Event, Pinned, Run, Status};
@@ -67,7 +68,7 @@ fn promise(skill: &Skill) -> Contract {
 
 impl Registry {
     fn lock(&self) -> MutexGuard<'_, Registered> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 
     /// The functions as they are now, and then the sources that are files.

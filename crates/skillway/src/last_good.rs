@@ -4,8 +4,8 @@
 //! for as long as an edit is broken.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use parking_lot::{Mutex, MutexGuard};
 use skillway_skill::{Contract, Result, Skill};
 
 use crate::Runtime;
@@ -19,7 +19,7 @@ pub(crate) struct LastGood(Mutex<HashMap<String, (String, Contract)>>);
 
 impl LastGood {
     fn all(&self) -> MutexGuard<'_, HashMap<String, (String, Contract)>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 }
 

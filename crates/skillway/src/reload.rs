@@ -3,9 +3,10 @@
 //! It compares file stamps instead of asking the system for events. That also sees folders that appear later, links
 //! that are pointed elsewhere and network drives, and needs no watch for each of thousands of folders.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use skillway_router::{Router, RouterOptions};
 use skillway_skill::{Code, Problem, Result, Severity};
 use tokio::sync::{OnceCell, watch};
@@ -44,14 +45,10 @@ impl Look {
     }
 }
 
-fn lock(look: &Mutex<Look>) -> MutexGuard<'_, Look> {
-    look.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl LiveRouter {
     /// `None` until it is first needed.
     pub fn get(&self) -> Option<Router> {
-        self.look.get().map(|look| lock(look).router.clone())
+        self.look.get().map(|look| look.lock().router.clone())
     }
 }
 
@@ -63,7 +60,7 @@ impl Runtime {
 
     /// The library as it is now.
     pub(crate) async fn router(&self) -> Result<Router> {
-        let look = lock(self.last_look().await?).clone();
+        let look = self.last_look().await?.lock().clone();
         if (!self.0.options.long_running || look.is_fresh()) && self.has_all_functions(&look) {
             return Ok(look.router);
         }
@@ -74,7 +71,7 @@ impl Runtime {
 
     /// As [`Self::router`], but after `patience` with only the skills that have been indexed so far.
     pub(crate) async fn router_within(&self, patience: Duration) -> Result<Router> {
-        let known = lock(self.last_look().await?).router.clone();
+        let known = self.last_look().await?.lock().router.clone();
         if !known.is_behind() {
             return self.router().await;
         }
@@ -111,7 +108,7 @@ impl Runtime {
         let live = &self.0.library.router;
         let look = live.look.get().ok_or_else(|| Problem::new(Code::Internal, "the library is not open"))?;
         let mut reported = live.turn.lock().await;
-        let old = lock(look).clone();
+        let old = look.lock().clone();
         if old.at > seen && old.is_fresh() && self.has_all_functions(&old) {
             return Ok(old.router);
         }
@@ -127,7 +124,7 @@ impl Runtime {
                 (old.router, old.cost, false)
             }
         };
-        *lock(look) = Look { router: router.clone(), at: Instant::now(), cost };
+        *look.lock() = Look { router: router.clone(), at: Instant::now(), cost };
         if changed {
             *reported = None;
             live.changes.send_replace(());
@@ -180,7 +177,7 @@ async fn keep_looking(shared: Weak<Shared>) {
         let Some(runtime) = shared.upgrade().map(Runtime) else { return };
         // A failure has been reported, or will be to the next request.
         let _ = runtime.look_again(seen).await;
-        let cost = runtime.0.library.router.look.get().map_or(Duration::ZERO, |look| lock(look).cost);
+        let cost = runtime.0.library.router.look.get().map_or(Duration::ZERO, |look| look.lock().cost);
         pause = (100 * cost).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
     }
 }

@@ -1,10 +1,11 @@
 //! Gets the files that a run has pinned to the other nodes, through the store and by digest.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
+use parking_lot::{Mutex, MutexGuard};
 use skillway_engine::{Bundle, Call, Event, Pinned};
 use skillway_skill::{Code, Problem, Result};
 
@@ -18,8 +19,8 @@ const TOUCH_EVERY: Duration = Duration::from_secs(600);
 pub(crate) struct SharedFiles(Mutex<HashMap<String, Instant>>);
 
 impl SharedFiles {
-    fn known(&self) -> std::sync::MutexGuard<'_, HashMap<String, Instant>> {
-        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+    fn known(&self) -> MutexGuard<'_, HashMap<String, Instant>> {
+        let mut known = self.0.lock();
         if known.len() == known.capacity() {
             known.retain(|_, at| at.elapsed() < TOUCH_EVERY);
         }

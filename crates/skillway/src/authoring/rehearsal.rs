@@ -1,9 +1,10 @@
 //! What a test case changes about a run: stand-ins answer, and no real write happens unasked.
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use jiff::Timestamp;
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value;
 use skillway_engine::{
     Access, Action, Admission, BoundCall, Bundle, Caller, Confirm, Event, Facts, Failure, Grant, Overrides, admit,
@@ -54,7 +55,7 @@ impl Rehearsal {
     }
 
     fn record(&self) -> MutexGuard<'_, Record> {
-        self.record.lock().unwrap_or_else(PoisonError::into_inner)
+        self.record.lock()
     }
 
     /// Why the case fails, whatever its result was.

@@ -1,10 +1,11 @@
 //! Keeps this process's copy of a run in step with a journal that other nodes append to as well.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use skillway_engine::{Entry, Envelope, Event, Run};
 use skillway_skill::{Code, Problem, Result};
 use tokio::sync::{MappedMutexGuard, MutexGuard, Notify, OwnedMutexGuard};
@@ -66,7 +67,7 @@ impl Ledger {
     /// A second delivery of a ticket to this process waits for the first, whose call is then not lost at all.
     pub async fn turn(&self, ticket: TicketId) -> OwnedMutexGuard<()> {
         let turn = {
-            let mut turns = self.turns.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut turns = self.turns.lock();
             let turn = turns.get(&ticket).and_then(Weak::upgrade).unwrap_or_default();
             turns.insert(ticket, Arc::downgrade(&turn));
             turn

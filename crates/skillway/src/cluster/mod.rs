@@ -16,9 +16,10 @@ mod watch;
 use std::collections::HashMap;
 use std::path::Path;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use skillway_engine::Run;
 use skillway_skill::{Code, Problem, Result};
 use tokio_util::sync::CancellationToken;
@@ -136,7 +137,7 @@ impl Runtime {
 
     /// All of this process's work on a run shares one.
     fn ledger(&self, id: &str) -> Result<Arc<Ledger>> {
-        let mut ledgers = self.cluster()?.ledgers.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut ledgers = self.cluster()?.ledgers.lock();
         if let Some(ledger) = ledgers.get(id).and_then(Weak::upgrade) {
             return Ok(ledger);
         }

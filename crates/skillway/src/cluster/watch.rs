@@ -1,9 +1,10 @@
 //! Tells a node when the runs that its callers wait for have stopped, with one query for all of them.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use skillway_store::Store;
 use tokio::sync::oneshot;
 
@@ -20,7 +21,7 @@ impl Watch {
     pub async fn until_stopped(&self, store: &Store, id: &str) {
         let (tell, told) = oneshot::channel();
         {
-            let mut waiters = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut waiters = self.0.lock();
             if waiters.is_none() {
                 tokio::spawn(ask(store.clone(), Arc::clone(&self.0)));
             }
@@ -32,11 +33,10 @@ impl Watch {
 }
 
 async fn ask(store: Store, shared: Arc<Mutex<Waiters>>) {
-    let lock = || shared.lock().unwrap_or_else(PoisonError::into_inner);
     loop {
         tokio::time::sleep(EVERY).await;
         let ids: Vec<String> = {
-            let mut waiters = lock();
+            let mut waiters = shared.lock();
             let runs = waiters.get_or_insert_default();
             runs.values_mut().for_each(|tells| tells.retain(|tell| !tell.is_closed()));
             runs.retain(|_, tells| !tells.is_empty());
@@ -47,7 +47,7 @@ async fn ask(store: Store, shared: Arc<Mutex<Waiters>>) {
             runs.keys().cloned().collect()
         };
         let running = store.still_running(&ids).await.unwrap_or_default();
-        let mut waiters = lock();
+        let mut waiters = shared.lock();
         for id in ids.iter().filter(|id| !running.contains(*id)) {
             waiters.get_or_insert_default().remove(id);
         }

@@ -1,9 +1,10 @@
 //! Bounds how many calls run at once: by pool within a process, and by skill across processes.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use skillway_engine::Pinned;
 use skillway_skill::contract::Pool;
 use skillway_skill::{Code, Problem, Result};
@@ -48,7 +49,7 @@ impl Pools {
     }
 
     fn queue(&self, skill: &Pinned, slots: u32) -> Arc<Semaphore> {
-        let mut queues = self.queues.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut queues = self.queues.lock();
         let queue = queues.entry((skill.skill.id.clone(), slots));
         Arc::clone(queue.or_insert_with(|| Arc::new(Semaphore::new(slots as usize))))
     }

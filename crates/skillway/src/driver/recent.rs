@@ -1,8 +1,9 @@
 //! Spares a run of quick steps the same look-up for each.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
+
+use parking_lot::{Mutex, MutexGuard};
 
 /// Far less than a call may wait between its admission and its start.
 const FRESH_FOR: Duration = Duration::from_millis(20);
@@ -31,6 +32,6 @@ impl<T: Clone> Recent<T> {
     }
 
     fn values(&self) -> MutexGuard<'_, HashMap<String, (Instant, T)>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 }

@@ -6,9 +6,9 @@ mod reply;
 mod trials;
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use parking_lot::{Mutex, MutexGuard};
 use skillway_engine::{Caller, Event, Job, Key};
 use skillway_exec::{Chat, Model, Reply};
 use skillway_skill::{Code, Contract, Problem, Skill};
@@ -55,8 +55,8 @@ impl Models {
         self.for_job(Job::Follow, Some(&skill.contract)).filter(|_| !caller.is_model && !skill.is_executable())
     }
 
-    fn down_since(&self) -> std::sync::MutexGuard<'_, BTreeMap<String, Instant>> {
-        self.down_since.lock().unwrap_or_else(PoisonError::into_inner)
+    fn down_since(&self) -> MutexGuard<'_, BTreeMap<String, Instant>> {
+        self.down_since.lock()
     }
 }
 

@@ -4,8 +4,9 @@
 use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 use skillway_engine::Caller;
 use skillway_engine::rollout::{self, Release, Released};
@@ -40,7 +41,7 @@ impl Shelf {
 
     /// The names whose card or files were found damaged, and are to be fetched from the store again.
     pub(super) fn damaged(&self) -> MutexGuard<'_, HashSet<String>> {
-        self.damaged.lock().unwrap_or_else(PoisonError::into_inner)
+        self.damaged.lock()
     }
 
     pub(super) fn manifest(&self) -> PathBuf {

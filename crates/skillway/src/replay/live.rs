@@ -2,9 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use skillway_engine::{
     Access, BoundCall, Call, Caller, Consent, Entry, Envelope, Event, Failure, Origin, PlanStep, Redactor, Run,
     timeline,
@@ -75,7 +76,7 @@ impl Understudy {
         }
         let mut events = recorded.cloned().unwrap_or_default();
         if !skill.is_composite() {
-            self.held.lock().unwrap_or_else(PoisonError::into_inner).insert(call.step.clone());
+            self.held.lock().insert(call.step.clone());
         }
         let is_whole = match &events[..] {
             [Event::Started { .. }] => skill.is_composite(),
@@ -125,7 +126,7 @@ impl Runtime {
         envelope.steps.iter_mut().for_each(|step| step.trace_id = id.to_owned());
 
         let today = timeline(&store.journal(&new_id).await?);
-        let held = understudy.held.lock().unwrap_or_else(PoisonError::into_inner);
+        let held = understudy.held.lock();
         Ok(LiveReplay { envelope, steps: compare(&timeline(&journal), &today, &held) })
     }
 
