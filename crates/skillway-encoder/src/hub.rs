@@ -187,7 +187,7 @@ impl PinnedFile {
             digest.update(chunk);
             Ok(())
         })?;
-        Ok(digest.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect::<String>() == self.sha256)
+        Ok(hex::encode(digest.finish()) == self.sha256)
     }
 
     fn is_in(&self, folder: &Path) -> bool {

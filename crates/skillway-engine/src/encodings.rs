@@ -19,7 +19,7 @@ pub(crate) fn percent(text: &str, plain: &str) -> String {
         if byte.is_ascii_alphanumeric() || plain.as_bytes().contains(&byte) {
             encoded.push(byte.into());
         } else {
-            encoded += &format!("%{byte:02X}");
+            encoded += percent_encoding::percent_encode_byte(byte);
         }
     }
     encoded
@@ -55,8 +55,7 @@ pub(crate) fn all_forms(text: &str) -> Vec<String> {
             let encoded = [STANDARD_NO_PAD.encode(&shifted), URL_SAFE_NO_PAD.encode(&shifted)];
             forms.extend(encoded.map(|encoded| encoded[own.clone()].to_owned()));
         }
-        let hex: String = text.bytes().map(|byte| format!("{byte:02x}")).collect();
-        forms.extend([hex.to_uppercase(), hex]);
+        forms.extend([hex::encode_upper(text), hex::encode(text)]);
     }
     forms
 }
