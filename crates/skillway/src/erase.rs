@@ -40,12 +40,7 @@ impl Runtime {
             return Err(Problem::new(Code::PermissionDenied, "only the operator may erase runs"));
         }
         let store = self.store().await?;
-        let _turn = loop {
-            match self.try_lock("erase").await? {
-                Some(turn) => break turn,
-                None => tokio::time::sleep(std::time::Duration::from_millis(50)).await,
-            }
-        };
+        let _turn = self.wait_for_lock("erase", std::time::Duration::from_millis(50)).await?;
         let (ids, owner) = match what {
             Erase::Runs(ids) => (ids.into_iter().collect::<HashSet<_>>(), None),
             Erase::Caller(name) => {

@@ -122,6 +122,16 @@ impl Runtime {
         }
     }
 
+    /// Waits for its turn, however long that takes.
+    pub(crate) async fn wait_for_lock(&self, name: &str, poll: Duration) -> Result<Lock> {
+        loop {
+            if let Some(lock) = self.try_lock(name).await? {
+                return Ok(lock);
+            }
+            tokio::time::sleep(poll).await;
+        }
+    }
+
     /// A run shows as stopped a moment before the server hears that its driver has let go, so that much is waited out.
     pub(crate) async fn try_lock_run(&self, run: &Run) -> Result<Option<Lock>> {
         let asked = Instant::now();

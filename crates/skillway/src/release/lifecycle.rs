@@ -75,12 +75,8 @@ impl Turn<'_> {
 impl Runtime {
     pub(super) async fn release_turn(&self) -> Result<Turn<'_>> {
         let store = self.store().await?;
-        loop {
-            if let Some(lock) = self.try_lock("releases").await? {
-                return Ok(Turn { store, runtime: self, _lock: lock });
-            }
-            tokio::time::sleep(Duration::from_millis(10)).await;
-        }
+        let lock = self.wait_for_lock("releases", Duration::from_millis(10)).await?;
+        Ok(Turn { store, runtime: self, _lock: lock })
     }
 
     pub(super) fn may_see(&self, caller: &Caller, name: &str) -> bool {
