@@ -4,6 +4,7 @@ mod cli;
 mod console;
 mod http;
 pub mod mcp;
+mod page;
 mod program;
 mod report_page;
 

@@ -1,7 +1,7 @@
 //! The frame around every page.
 
 use axum::response::Html;
-use maud::{DOCTYPE, Markup, html};
+use maud::{Markup, html};
 use skillway::{Problem, Role};
 
 use super::HOME;
@@ -61,21 +61,13 @@ fn token(session: &Session) -> Markup {
 }
 
 fn document(title: &str, body: Markup) -> Page {
-    let page = html! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                title { (title) " · Skillway" }
-                link rel="icon" href="/console/icon.svg";
-                link rel="stylesheet" href="/console/console.css";
-                script src="/console/console.js" defer {}
-            }
-            body { (body) }
-        }
+    let head = html! {
+        title { (title) " · Skillway" }
+        link rel="icon" href="/console/icon.svg";
+        link rel="stylesheet" href="/console/console.css";
+        script src="/console/console.js" defer {}
     };
-    Html(page.into_string())
+    Html(crate::page::document(head, body))
 }
 
 fn brand() -> Markup {

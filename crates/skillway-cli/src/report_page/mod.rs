@@ -3,7 +3,7 @@
 mod charts;
 pub mod words;
 
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{Markup, PreEscaped, html};
 use skillway::report::{Chain, Profile, Report, SkillUsage, Unserved};
 
 /// For [`fragment`]. The page around it defines the colours.
@@ -14,20 +14,12 @@ const MOST_ROWS: usize = 200;
 pub fn document(report: &Report) -> String {
     let title =
         report.profile.as_ref().map_or("Skillway report".to_owned(), |it| format!("Skillway report: {}", it.skill));
-    let page = html! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
-                title { (title) }
-                style { (PreEscaped(PAGE_STYLE)) (PreEscaped(STYLE)) }
-            }
-            body { main { h1 { (title) } (fragment(report)) } }
-        }
+    let head = html! {
+        meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+        title { (title) }
+        style { (PreEscaped(PAGE_STYLE)) (PreEscaped(STYLE)) }
     };
-    page.into_string()
+    crate::page::document(head, html! { main { h1 { (title) } (fragment(report)) } })
 }
 
 pub fn fragment(report: &Report) -> Markup {
