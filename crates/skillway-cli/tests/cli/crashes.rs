@@ -1,14 +1,13 @@
 //! The real binary killed at each point of a flow and resumed, with a server counting what happened.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::{BufRead, BufReader, Write};
-use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Stdio};
 use std::sync::{Arc, Condvar, Mutex};
 
 use serde_json::{Value, json};
 
 use crate::backend::Backend;
+use crate::harness::site::{Site, answer, header};
 use crate::harness::{Ran, User, outcome, wait_until};
 
 /// `get` reads, `pay` is a plain write and `put` an idempotent one. Each step passes on what it was told.
@@ -37,16 +36,13 @@ struct Seen {
 struct Server(Arc<(Mutex<Seen>, Condvar)>);
 
 impl Server {
-    fn answer(&self, mut stream: TcpStream) -> Option<()> {
-        let head: Vec<String> =
-            BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-        let (name, saw) = head.first()?.split(' ').nth(1)?[1..].split_once('/')?;
-        let key = head.iter().find_map(|line| line.strip_prefix("Idempotency-Key: ")).unwrap_or_default();
+    fn answer(&self, target: &str, request: &str) -> Vec<u8> {
+        let (name, saw) = target[1..].split_once('/').unwrap();
+        let key = header(request, "idempotency-key").unwrap_or_default();
         let mut seen = self.0.0.lock().unwrap();
         seen.requests.entry(name.to_owned()).or_default().push(key.to_owned());
         drop(self.0.1.wait_while(seen, |seen| seen.held.as_deref() == Some(name)));
-        let body = format!("{name}.{saw}");
-        write!(stream, "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}", body.len()).ok()
+        answer("200 OK", format!("{name}.{saw}"))
     }
 
     fn hold(&self, step: Option<&str>) {
@@ -69,15 +65,8 @@ impl Server {
 
 fn set_up() -> (User, Server) {
     let (user, server) = (User::new(), Server::default());
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let address = listener.local_addr().unwrap();
     let serving = server.clone();
-    std::thread::spawn(move || {
-        for stream in listener.incoming().flatten() {
-            let server = serving.clone();
-            std::thread::spawn(move || server.answer(stream));
-        }
-    });
+    let address = Site::new(move |target, request| serving.answer(target, request)).host;
     let script = format!(r#"exec curl -sSf -H "Idempotency-Key: $SKILLWAY_IDEMPOTENCY_KEY" "http://{address}/$1/$2""#);
     let run = "run: {command: [sh, main.sh, '{{ input.name }}', '{{ input.saw }}']}\ntimeout: 60s";
     for (name, keys) in [("get", "effect: read"), ("pay", ""), ("put", "idempotent: true")] {

@@ -1,5 +1,9 @@
 //! A scratch user, with a library, a workspace and a state folder of their own.
 
+// Two test binaries include this file, and only with a path do both look for the module in the same place.
+#[path = "site.rs"]
+pub mod site;
+
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -38,6 +42,23 @@ impl Ran {
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("not JSON:\n{}\n{}", self.stdout, self.stderr))
     }
+}
+
+#[track_caller]
+pub fn output_of(command: &mut Command) -> String {
+    let ran = Ran::from(command.output().unwrap_or_else(|error| panic!("{command:?}: {error}")));
+    assert_eq!(ran.status, 0, "{command:?}: {}", ran.stderr);
+    ran.stdout
+}
+
+#[track_caller]
+pub fn sql(url: &str, statement: &str) -> String {
+    output_of(Command::new("psql").args([url, "--no-psqlrc", "--tuples-only", "--no-align", "--command", statement]))
+}
+
+/// Even while it is in use. A failure is ignored, because this runs while a failed test unwinds.
+pub fn drop_database(server: &str, name: &str) {
+    let _ = Command::new("psql").args([server, "-qc", &format!("DROP DATABASE {name} WITH (FORCE)")]).output();
 }
 
 pub fn repository() -> PathBuf {

@@ -8,7 +8,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use self::relay::Relay;
-use crate::harness::{User, outcome, skip, wait_until};
+use crate::harness::{User, drop_database, outcome, skip, sql, wait_until};
 use crate::http::server::{Client, Server, at_once, new_key};
 
 /// A database, and someone who works on it from the command line.
@@ -24,12 +24,6 @@ struct Node {
     server: Server,
     client: Client,
     user: User,
-}
-
-fn sql(url: &str, statement: &str) -> String {
-    let ran = Command::new("psql").args([url, "-qc", statement]).output().unwrap();
-    assert!(ran.status.success(), "{}", String::from_utf8_lossy(&ran.stderr));
-    String::from_utf8_lossy(&ran.stdout).into_owned()
 }
 
 /// A machine with no skills of its own.
@@ -76,8 +70,7 @@ impl Team {
 
 impl Drop for Team {
     fn drop(&mut self) {
-        let remove = format!("DROP DATABASE {} WITH (FORCE)", self.url.rsplit('/').next().unwrap());
-        let _ = Command::new("psql").args([&self.admin, "-qc", &remove]).output();
+        drop_database(&self.admin, self.url.rsplit('/').next().unwrap());
     }
 }
 

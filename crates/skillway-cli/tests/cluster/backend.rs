@@ -4,8 +4,7 @@ use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 use std::sync::{Mutex, PoisonError};
 
-use crate::harness::User;
-use crate::services::{output_of, sql};
+use crate::harness::{User, drop_database, output_of, sql};
 
 const DRIVING_COMMANDS: [&str; 7] = ["ask", "run", "exec", "approve", "reject", "resume", "cancel"];
 
@@ -100,7 +99,6 @@ pub fn config(store: &str, temporal: &str) -> String {
 impl Drop for Backend {
     fn drop(&mut self) {
         self.crash();
-        let drop = format!("DROP DATABASE {} WITH (FORCE)", self.database);
-        let _ = Command::new("psql").args([&self.server, "--quiet", "--command", &drop]).status();
+        drop_database(&self.server, &self.database);
     }
 }

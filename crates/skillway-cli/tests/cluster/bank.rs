@@ -1,14 +1,13 @@
 //! A server that counts what it is asked to do, and the skills that ask it.
 
 use std::collections::BTreeMap;
-use std::io::{BufRead, BufReader, Write};
-use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
 use serde_json::json;
 
 use crate::harness::User;
+use crate::harness::site::{Site, answer, header};
 
 #[derive(Default)]
 struct Books {
@@ -21,34 +20,22 @@ struct Books {
 #[derive(Clone)]
 pub struct Bank {
     address: String,
-    delay: Duration,
     books: Arc<(Mutex<Books>, Condvar)>,
 }
 
 impl Bank {
     pub fn open(delay: Duration) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let bank = Self { address: listener.local_addr().unwrap().to_string(), delay, books: Arc::default() };
-        let serving = bank.clone();
-        std::thread::spawn(move || {
-            for stream in listener.incoming().flatten() {
-                let bank = serving.clone();
-                std::thread::spawn(move || bank.answer(stream));
-            }
+        let books: Arc<(Mutex<Books>, Condvar)> = Arc::default();
+        let shared = Arc::clone(&books);
+        let site = Site::new(move |target, request| {
+            let (path, key) = (&target[1..], header(request, "idempotency-key").unwrap_or_default());
+            let mut books = shared.0.lock().unwrap();
+            books.requests.entry(path.to_owned()).or_default().push(key.to_owned());
+            drop(shared.1.wait_while(books, |books| books.is_holding));
+            std::thread::sleep(delay);
+            answer("200 OK", path)
         });
-        bank
-    }
-
-    fn answer(&self, mut stream: TcpStream) -> Option<()> {
-        let lines = BufReader::new(&stream).lines().map_while(Result::ok);
-        let head: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
-        let path = head.first()?.split(' ').nth(1)?[1..].to_owned();
-        let key = head.iter().find_map(|line| line.strip_prefix("idempotency-key: ")).unwrap_or_default();
-        let mut books = self.books.0.lock().unwrap();
-        books.requests.entry(path.clone()).or_default().push(key.to_owned());
-        drop(self.books.1.wait_while(books, |books| books.is_holding));
-        std::thread::sleep(self.delay);
-        write!(stream, "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{path}", path.len()).ok()
+        Self { address: site.host, books }
     }
 
     pub fn hold(&self, is_holding: bool) {

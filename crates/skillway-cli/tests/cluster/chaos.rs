@@ -9,10 +9,10 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use crate::bank::{Bank, UNCONFIRMED};
-use crate::harness::{User, outcome, trace_id, wait_until};
+use crate::harness::{User, outcome, sql, trace_id, wait_until};
 use crate::nodes::{configure, node};
 use crate::server::{Client, Server, at_once, new_key};
-use crate::services::{Services, sql};
+use crate::services::Services;
 
 const FLOWS: usize = 200;
 const CALLERS: usize = 8;

@@ -7,9 +7,8 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
 use crate::bank::UNCONFIRMED;
-use crate::harness::{outcome, trace_id, wait_until};
+use crate::harness::{outcome, output_of, sql, trace_id, wait_until};
 use crate::nodes::{configure, node, start_paying, team};
-use crate::services::{output_of, sql};
 
 #[test]
 fn a_run_goes_on_soon_after_a_call_that_outlived_its_workflow() {

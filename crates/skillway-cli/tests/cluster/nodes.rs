@@ -8,9 +8,8 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use crate::bank::{Bank, UNCONFIRMED};
-use crate::harness::{User, outcome, trace_id, wait_until};
+use crate::harness::{User, outcome, output_of, trace_id, wait_until};
 use crate::server::{Server, at_once, new_key};
-use crate::services::output_of;
 
 /// With no shared `node` name, and no worker but those that the test starts.
 pub fn configure(user: &User, top: &str, services: &str) {

@@ -5,9 +5,8 @@ use std::process::{Child, Command};
 
 use serde_json::json;
 
-use crate::harness::{User, outcome, wait_until};
+use crate::harness::{User, outcome, output_of, wait_until};
 use crate::nodes::{configure, node};
-use crate::services::output_of;
 
 struct Gateway(Child);
 

@@ -6,19 +6,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::harness::{Ran, repository};
-
-#[track_caller]
-pub fn output_of(command: &mut Command) -> String {
-    let ran = Ran::from(command.output().unwrap_or_else(|error| panic!("{command:?}: {error}")));
-    assert_eq!(ran.status, 0, "{command:?}: {}", ran.stderr);
-    ran.stdout
-}
-
-#[track_caller]
-pub fn sql(url: &str, statement: &str) -> String {
-    output_of(Command::new("psql").args([url, "--no-psqlrc", "--tuples-only", "--no-align", "--command", statement]))
-}
+use crate::harness::{output_of, repository};
 
 /// Servers of one test's own, which it may stop.
 pub struct Services {

@@ -6,9 +6,9 @@ use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::{files, flip_a_byte, halve};
+use crate::harness::site::{Site, answer};
 use crate::harness::{User, skip, wait_until};
 use crate::http::server::at_once;
-use crate::runners::site::{Site, answer};
 
 const WEIGHTS: &str = "model.safetensors";
 

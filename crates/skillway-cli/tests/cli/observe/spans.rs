@@ -9,11 +9,11 @@ use std::process::{Child, Command};
 use serde_json::{Value, json};
 
 use super::{order, shop, texts};
+use crate::harness::site::{Site, answer};
 use crate::harness::{User, outcome, skip, trace_id, wait_until};
 use crate::http::server::{Server, library};
 use crate::mcp::client::Client;
 use crate::models::server::{self as model, says};
-use crate::runners::site::{Site, answer};
 
 const TRACE: &str = "4bf92f3577b34da6a3ce929d0e0e4736";
 const PARENT: &str = "00f067aa0ba902b7";

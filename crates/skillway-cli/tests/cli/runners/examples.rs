@@ -2,8 +2,8 @@ use std::process::Command;
 
 use serde_json::json;
 
-use super::site::{Site, answer};
 use super::trust;
+use crate::harness::site::{Site, answer};
 use crate::harness::{User, outcome, repository, skip};
 
 /// A copy of the example library in which each `(file, text, replacement)` is applied.

@@ -3,8 +3,8 @@ use std::process::Stdio;
 
 use serde_json::json;
 
-use super::site::{Site, answer};
 use super::{assert_says, has, trust};
+use crate::harness::site::{Site, answer};
 use crate::harness::{User, outcome, trace_id};
 
 fn with_scripts(scripts: &[(&str, &str)]) -> User {

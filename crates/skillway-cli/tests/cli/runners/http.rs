@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
-use super::site::{Site, answer};
 use super::{assert_says, trust};
+use crate::harness::site::{Site, answer};
 use crate::harness::{User, outcome, trace_id};
 
 const TOKEN: &str = "s3cret/with+signs 42";

@@ -6,7 +6,6 @@ mod exec;
 mod http;
 mod mcp;
 mod packages;
-pub mod site;
 
 use serde_json::Value;
 

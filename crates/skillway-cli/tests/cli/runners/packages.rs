@@ -1,7 +1,7 @@
 use serde_json::json;
 
-use super::site::{Site, answer};
 use super::{assert_says, has, trust};
+use crate::harness::site::{Site, answer};
 use crate::harness::{User, outcome};
 
 const WHEEL: &str = "greet-1.0-py3-none-any.whl";

@@ -17,6 +17,12 @@ pub fn answer(head: &str, body: impl AsRef<[u8]>) -> Vec<u8> {
         .concat()
 }
 
+/// The value of a header in a request's text.
+pub fn header<'a>(request: &'a str, name: &str) -> Option<&'a str> {
+    let mut headers = request.lines().take_while(|line| !line.is_empty()).filter_map(|line| line.split_once(": "));
+    headers.find(|(given, _)| given.eq_ignore_ascii_case(name)).map(|(_, value)| value)
+}
+
 impl Site {
     /// `respond` gets the request's target and its whole text.
     pub fn new(respond: impl Fn(&str, &str) -> Vec<u8> + Send + Sync + 'static) -> Self {
@@ -29,8 +35,8 @@ impl Site {
                 std::thread::spawn(move || {
                     let (mut reader, mut request) = (BufReader::new(&stream), String::new());
                     while reader.read_line(&mut request).is_ok_and(|count| count > 2) {}
-                    let length = |line: &str| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok();
-                    reader.take(request.lines().find_map(length).unwrap_or(0)).read_to_string(&mut request).unwrap();
+                    let length = header(&request, "content-length").map_or(0, |length| length.parse().unwrap());
+                    reader.take(length).read_to_string(&mut request).unwrap();
                     let Some(target) = request.split(' ').nth(1) else { return };
                     seen.lock().unwrap().push(request.clone());
                     let _ = stream.write_all(&respond(target, &request));
