@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use jsonschema::error::ValidationErrorKind;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -73,7 +74,7 @@ impl Schema {
     pub fn violations(&self, value: &Value) -> Result<Vec<Violation>> {
         let violation = |error: jsonschema::ValidationError<'_>| Violation {
             path: error.instance_path().as_str().trim_start_matches('/').replace('/', "."),
-            message: error.masked_with("the value").to_string(),
+            message: format!("{}{}", error.masked_with("the value"), sample(error.kind())),
         };
         Ok(self.validator()?.iter_errors(value).take(10).map(violation).collect())
     }
@@ -87,6 +88,15 @@ impl Schema {
             })
         };
         self.validator.get_or_init(compile).as_ref().map_err(Clone::clone)
+    }
+}
+
+/// The formats whose rules surprise people: a time needs its seconds and its offset.
+fn sample(kind: &ValidationErrorKind) -> &'static str {
+    match kind {
+        ValidationErrorKind::Format { format } if format == "time" => ", such as 15:00:00+08:00",
+        ValidationErrorKind::Format { format } if format == "date-time" => ", such as 2027-03-15T15:00:00+08:00",
+        _ => "",
     }
 }
 

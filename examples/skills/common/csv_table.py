@@ -15,7 +15,20 @@ from skill_io import SkillError
 
 LARGEST_FILE = 32 << 20
 _BLANKS = {"", "-", "--", "—", "–", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "?", "无"}
-_TOTALS = {"total", "totals", "grand total", "subtotal", "sum", "合计", "总计", "小计"}
+_TOTALS = {
+    "total",
+    "totals",
+    "grand total",
+    "subtotal",
+    "sum",
+    "average",
+    "mean",
+    "合计",
+    "总计",
+    "小计",
+    "平均",
+    "平均值",
+}
 _DECORATION = re.compile(r"[\s'’$€£¥%元]")
 _NUMBER = {
     ".": re.compile(r"[+-]?(?:(?:[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}|\d+)(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?", re.IGNORECASE),
@@ -61,7 +74,16 @@ def read_column(path: Path, name: str, encoding: str | None, decimal: str | None
                 cells.append((reader.line_num, cell))
     except csv.Error as error:
         raise SkillError("BAD_CSV", f"line {reader.line_num}: {error}") from error
-    return Column(header[position].strip(), _numbers(cells, decimal, delimiter), skipped)
+    values = _numbers(cells, decimal, delimiter)
+    if _ends_in_total([value for _, value in values]):
+        values, skipped = values[:-1], skipped + 1
+    return Column(header[position].strip(), values, skipped)
+
+
+def _ends_in_total(values: list[float]) -> bool:
+    """A total can have any label, or none. With only a few values above it, the sum may be chance."""
+    above = [value for value in values[:-1] if value]
+    return len(above) >= 4 and math.isclose(sum(above), values[-1], rel_tol=1e-9)
 
 
 def _plain(cell: str) -> str:

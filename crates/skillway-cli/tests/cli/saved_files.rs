@@ -103,6 +103,16 @@ fn a_contract_with_one_reading_means_what_the_clean_one_does() {
 }
 
 #[test]
+fn full_width_brackets_are_a_span_only_around_an_input_field() {
+    let examples = |written: &str| {
+        let contract = format!("examples: [{written}]\ninput: {{城市: string}}\n");
+        meaning(&with_sidecar("skillway.yaml", contract))[1]["examples"].clone()
+    };
+    assert_eq!(examples("查询【北京】（城市）的天气"), examples("'查询[北京](城市)的天气'"));
+    assert!(examples("下载【报告】（pdf）").to_string().contains("下载【报告】（pdf）"));
+}
+
+#[test]
 fn front_matter_with_one_reading_means_what_the_clean_one_does() {
     let clean = "---\nname: a\ndescription: Does it.\ndisable-model-invocation: true\ntriggers:\n  - x\n---\nBody\n";
     let expected = meaning(&with_sidecar("SKILL.md", clean));
@@ -147,6 +157,17 @@ fn what_has_two_readings_or_none_is_refused_with_its_cause() {
             show,
             "`北京，上海` was read as one value",
         ),
+        (sidecar, "input:\n  c: {description: A PIN, sensitive:true}\n".into(), show, "needs a space after the `:`"),
+        (sidecar, "input:\n  c: {description: Who, from:context.user}\n".into(), show, "needs a space after the `:`"),
+        (sidecar, "input:\n  c: {description: A PIN, Required}\n".into(), show, "`Required` has no value"),
+        (sidecar, "input:\n  c: {description: 密码，sensitive:true}\n".into(), show, "was read as one value"),
+        (sidecar, "input:\n  c: {description: 城市，required}\n".into(), show, "was read as one value"),
+        (sidecar, "input:\n  c: 'string(enum: a/b，Required)'\n".into(), show, "`Required` is not an option"),
+        (sidecar, "input:\n  c:\n    enum: a, b\n".into(), show, "a list in `[` and `]`"),
+        (sidecar, "permissions:\n  secrets: A, B\n".into(), show, "a list in `[` and `]`"),
+        (sidecar, "rules:\n  - keywords: 天气，气温\n".into(), show, "a list in `[` and `]`"),
+        (sidecar, "triggers:\n  -查天气\n  -看温度\n".into(), show, "is not a list"),
+        (sidecar, "triggers:\n  -weather\n  -rain\n".into(), show, "is not a list"),
         (sidecar, "input:\n  n: {type: number, default: 1,5}\n".into(), show, "`5` has no value"),
         (sidecar, "rules:\n  - keywords: [天气、气温]\n".into(), show, "type `,` for the full-width `、`"),
         (sidecar, "triggers: [“a, b”, c]\n".into(), show, "for the curly `“`"),
@@ -231,6 +252,10 @@ fn a_spreadsheet_total_is_never_an_outlier() {
         let data = &detect(&bytes, json!({}))["data"];
         assert_eq!((&data["values"], &data["count"], &data["high"]), (&json!(4), &json!(0), &json!(15)));
     }
+    for last in ["Gesamt;;48", ";;48", "Average;;12"] {
+        assert_eq!(detect(format!("{table}{last}\n").as_bytes(), json!({}))["data"]["values"], 4, "{last}");
+    }
+    assert_eq!(detect(format!("{table}5;e;49\n").as_bytes(), json!({}))["data"]["count"], 1);
     // 合计 in GBK.
     let gbk = [table.as_bytes(), b"\xba\xcf\xbc\xc6;;48\n"].concat();
     assert!(detect(&gbk, json!({}))["error"]["message"].as_str().unwrap().contains("give its `encoding`"));

@@ -191,6 +191,10 @@ impl Draft {
                 }
             }
         }
+        // Which marks in an example are spans depends on the input's fields, and those may have come later.
+        if let Some((_, node)) = origins.get("examples").filter(|_| contract.input_schema.is_some()) {
+            keys::read(&mut contract, "examples", node).expect("it has been read once");
+        }
         if contract.triggers.len() > 1 {
             contract.triggers = contract.triggers.drain(..).collect::<indexmap::IndexSet<_>>().into_iter().collect();
         }

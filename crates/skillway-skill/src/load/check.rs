@@ -2,14 +2,18 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use serde_json::json;
+
 use crate::contract::{Contract, Effect, Rule, Run, Step};
 use crate::template::is_built_in;
 use crate::yaml::unknown;
-use crate::{Schema, Severity};
+use crate::{Field, Schema, Severity, Violation};
 
 const CONTEXT: &[&str] = &["caller", "user", "timezone", "task"];
 /// Reading on costs time and tells the author little.
 const MOST_FINDINGS: usize = 20;
+/// Each choice is checked against the whole list.
+const MOST_CHOICES: usize = 50;
 
 pub struct Finding {
     /// The keys and list positions that lead to it.
@@ -95,6 +99,22 @@ impl Checker<'_> {
             if field.schema.get("from").is_some() && !field.context_key().is_some_and(|key| CONTEXT.contains(&key)) {
                 let message = format!("`from` must be one of `context.{}`", CONTEXT.join("`, `context."));
                 self.error(&["input_schema", field.name, "from"], message);
+            }
+        }
+        if let Some(input) = contract.input_schema.as_ref().filter(|_| is_executable) {
+            input.fields().for_each(|field| self.own_values(input, field));
+        }
+    }
+
+    /// A default or a choice that its field refuses would fail a call, and the caller would get the blame.
+    fn own_values(&mut self, input: &Schema, field: Field<'_>) {
+        let choices = field.schema["enum"].as_array().into_iter().flatten().take(MOST_CHOICES);
+        let values = field.default().map(|value| ("default", value)).into_iter().chain(choices.map(|it| ("enum", it)));
+        for (key, value) in values.filter(|(_, value)| !value.is_null()) {
+            let violations = input.violations(&json!({ field.name: value })).unwrap_or_default();
+            if let Some(Violation { message, .. }) = violations.iter().find(|found| found.path == field.name) {
+                let message = format!("`{}`: `{key}` has {value}, but {message}", field.name);
+                return self.error(&["input_schema", field.name, key], message);
             }
         }
     }

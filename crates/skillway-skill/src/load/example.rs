@@ -2,7 +2,7 @@
 
 use crate::contract::{Example, MarkedSpan};
 
-pub fn parse(written: &str) -> Example {
+pub fn parse(written: &str, is_field: impl Fn(&str) -> bool) -> Example {
     let mut example = Example { text: String::with_capacity(written.len()), spans: Vec::new() };
     // Where each bracket that is still open stands in `written`; a value may itself hold brackets.
     let mut open = Vec::new();
@@ -14,7 +14,7 @@ pub fn parse(written: &str) -> Example {
         } else if let Some(start) = open.pop()
             && let Some((field, rest)) = field_name(&written[after..]).filter(|_| position > start.end)
             // In `【北京】（朝阳区）` the marks are the sentence's own.
-            && (bracket == "]" || field.starts_with(|first: char| first.is_ascii_lowercase()))
+            && (bracket == "]" || is_field(field))
         {
             example.text.push_str(&written[copied..start.start]);
             let value_start = example.text.len();

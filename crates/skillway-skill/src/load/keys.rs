@@ -88,7 +88,10 @@ pub fn read(contract: &mut Contract, key: &str, node: &Node) -> Result<(), Mista
         }
         "triggers" => contract.triggers.extend(phrases(node)?),
         "not_for" => contract.not_for = phrases(node)?,
-        "examples" => contract.examples = phrases(node)?.iter().map(|text| example::parse(text)).collect(),
+        "examples" => {
+            let is_field = |name: &str| contract.input_schema.as_ref().is_some_and(|input| input.field(name).is_some());
+            contract.examples = phrases(node)?.iter().map(|text| example::parse(text, is_field)).collect();
+        }
         "rules" if node.items().len() > MOST_RULES => {
             return Err(Mistake::new(node.line, format!("there are more than the limit of {MOST_RULES} rules")));
         }
@@ -141,7 +144,7 @@ pub fn read(contract: &mut Contract, key: &str, node: &Node) -> Result<(), Mista
 }
 
 fn phrases(node: &Node) -> Result<Vec<String>, Mistake> {
-    let phrases: Vec<String> = node.read()?;
+    let phrases: Vec<String> = node.items().iter().map(Node::read).collect::<Result<_, _>>()?;
     Ok(phrases.iter().map(|phrase| phrase.trim()).filter(|phrase| !phrase.is_empty()).map(str::to_owned).collect())
 }
 

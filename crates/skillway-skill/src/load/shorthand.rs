@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::yaml::{Kind, Members, Mistake, Node, nearest, unknown};
+use crate::yaml::{Kind, Members, Mistake, Node, nearest, reads_as_key, unknown};
 use crate::{Object, Schema};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -167,6 +167,7 @@ fn described(keywords: &Members, side: Side) -> Result<Field, Mistake> {
     for (key, node) in keywords {
         let value = match key.as_str() {
             "type" if node.text().is_some() => continue,
+            "type" if node.is_null() => return Err(Mistake::new(node.line, "`type` has no value")),
             "type" => node.items().iter().map(|name| name.text().unwrap_or("null")).collect(),
             "required" => {
                 match &node.kind {
@@ -187,7 +188,8 @@ fn described(keywords: &Members, side: Side) -> Result<Field, Mistake> {
             }
             "items" => field(node, side)?.schema.into(),
             "sensitive" => node.read::<bool>()?.into(),
-            "enum" | "examples" => node.items().iter().map(value_of).collect(),
+            "enum" => node.listed()?.iter().map(value_of).collect(),
+            "examples" => node.items().iter().map(value_of).collect(),
             "default" | "const" | "example" => value_of(node),
             _ => match nearest(key, KEYWORDS.iter().copied()).filter(|_| !is_keyword(key)) {
                 Some((distance, _)) if distance <= key.len() / 4 => {
@@ -271,7 +273,7 @@ fn with_plain_commas(options: &str) -> String {
     let first = parts.next().unwrap_or_default().to_owned();
     parts.fold(first, |all, part| {
         let word = part.split([':', '：', ',']).next().unwrap_or_default().trim();
-        all + if is_keyword(word) || word == "optional" { "," } else { "，" } + part
+        all + if is_keyword(word) || reads_as_key(word) { "," } else { "，" } + part
     })
 }
 

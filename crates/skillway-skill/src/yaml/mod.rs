@@ -11,6 +11,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use parse::{Document, parse};
+pub use slips::reads_as_key;
 pub use typed::{SHORT_FORMS, nearest, unknown};
 
 use crate::text::{MIB, read_exact_text};

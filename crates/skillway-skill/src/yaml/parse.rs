@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use granit_parser::{Event, Parser, ScalarStyle, StrInput};
 
-use super::slips::with_plain_spaces;
+use super::slips::{reads_as_key, with_plain_spaces};
 use super::{Kind, Members, Mistake, Node};
 use crate::Code;
 use crate::typing::{inside_curly_quotes, typing_hint};
@@ -13,10 +13,8 @@ use crate::typing::{inside_curly_quotes, typing_hint};
 const DEEPEST: usize = 64;
 /// What a node costs beyond its text, in the bytes that aliases may copy.
 const NODE_WEIGHT: usize = 32;
-/// Within braces, the value of these keys goes on past a comma...
+/// Within braces, the value of these keys goes on past a comma, unless what follows reads as a key.
 const PROSE_KEYS: &[&str] = &["description", "body", "reply", "fallback_message", "when_to_use"];
-/// ...unless one of these follows it.
-const SWITCHES: &[&str] = &["required", "optional", "sensitive"];
 
 #[derive(Debug, PartialEq)]
 pub struct Document {
@@ -147,7 +145,7 @@ impl Builder<'_> {
                 if let Some(comma) = prose_end.and_then(|end| self.text.get(end..key_bytes.start))
                     && let Some((_, Node { kind: Kind::Plain(prose), .. })) = members.last_mut()
                     && !key.contains('：')
-                    && !SWITCHES.contains(&key.as_str())
+                    && !reads_as_key(&key)
                 {
                     prose.extend([if comma == "," { "," } else { ", " }, &key]);
                     prose_end = Some(key_bytes.end);

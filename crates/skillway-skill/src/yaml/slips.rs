@@ -10,6 +10,8 @@ use crate::typing::{inside_curly_quotes, is_odd_space, typing_hint};
 
 /// Lists of sentences, in which a full-width comma is most likely just that.
 const PHRASE_LISTS: &[&str] = &["triggers", "not_for", "examples"];
+/// Keys that people write with no value.
+const SWITCHES: &[&str] = &["required", "optional", "sensitive"];
 
 /// Makes plain the odd spaces that lay a line out: in its indentation, after its `-` or key, before its comment and at
 /// its end. Those within a value stay, and so does all that a block of text holds beyond its indentation.
@@ -59,6 +61,16 @@ pub fn with_plain_spaces(text: &str) -> Cow<'_, str> {
 }
 
 impl Node {
+    /// The items where a list is wanted. One value will do for a list of one, unless it reads as several.
+    pub fn listed(&self) -> Result<&[Node], Mistake> {
+        match &self.kind {
+            Kind::Plain(text) if text.contains([',', '，', '、']) => {
+                Err(self.expected("a list in `[` and `]`, or quotes around a single value that has a comma"))
+            }
+            _ => Ok(self.items()),
+        }
+    }
+
     /// The first slip in the value of `key`. Each has two readings, so none is mended.
     pub fn slip(&self, key: &str) -> Option<Mistake> {
         let found = |text: &str, advice: &str| {
@@ -87,6 +99,7 @@ impl Node {
                     || lines().zip(lines().skip(1)).any(|(line, next)| line == next);
                 members.iter().find_map(|(name, member)| match &member.kind {
                     Kind::Plain(text) if in_braces && text.is_empty() => match typing_hint(name) {
+                        hint if hint.is_empty() && name.contains(':') => found(name, "needs a space after the `:`"),
                         hint if hint.is_empty() => found(name, "has no value; text with a comma in it needs quotes"),
                         hint => found(name, &format!("has no value{hint}")),
                     },
@@ -101,9 +114,11 @@ impl Node {
     }
 }
 
-/// Word processors turn the hyphens of a list into dashes or bullets.
+/// Word processors turn the hyphens of a list into dashes or bullets, and Chinese is typed with no space after one.
 fn is_false_list(text: &str) -> bool {
-    text.strip_prefix(['–', '—', '•', '－']).is_some_and(|rest| rest.starts_with(char::is_whitespace))
+    text.strip_prefix(['–', '—', '•', '－', '-'])
+        .is_some_and(|rest| !rest.starts_with(|next: char| next.is_ascii_graphic()))
+        || text.starts_with('-') && !text.starts_with("--") && text.contains(" -")
         || text.strip_prefix('【').and_then(|rest| rest.strip_suffix('】')).is_some_and(|rest| !rest.contains('】'))
 }
 
@@ -116,8 +131,14 @@ fn odd_start(text: &str) -> Option<&str> {
 
 /// As in `{description: 城市，required：true}`.
 fn swallows_key(text: &str) -> bool {
-    text.split('，')
-        .skip(1)
-        .filter_map(|rest| rest.trim_start().split_once('：'))
-        .any(|(word, _)| word.starts_with(|first: char| first.is_ascii_lowercase()) && word.is_ascii())
+    text.split('，').skip(1).any(reads_as_key)
+}
+
+/// Whether words after a comma were meant as the next key, as `sensitive:true` and `Required` are.
+pub fn reads_as_key(text: &str) -> bool {
+    let is_name = |word: &str| !word.is_empty() && word.chars().all(|c| c.is_ascii_alphabetic() || c == '_');
+    match text.trim().split_once([':', '：']) {
+        Some((word, value)) => is_name(word.trim_end()) && !value.starts_with("//"),
+        None => SWITCHES.iter().any(|switch| switch.eq_ignore_ascii_case(text.trim())),
+    }
 }

@@ -126,7 +126,7 @@ impl<'de> Deserializer<'de> for &'de Node {
     }
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
-        self.located(visitor.visit_seq(SeqDeserializer::new(self.items().iter())))
+        self.located(visitor.visit_seq(SeqDeserializer::new(self.listed()?.iter())))
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
