@@ -8,7 +8,8 @@ use skillway_skill::{Code, Problem};
 
 use crate::{Attempt, report};
 
-/// How a function failed, which decides whether a write is taken to have happened.
+/// How a function failed, which decides whether a write is taken to have happened. Nothing converts to it, so that a
+/// `?` after a write cannot claim that nothing was done.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum FunctionError {
     /// Its own answer that it did nothing. The code passes through to the caller.
@@ -17,12 +18,6 @@ pub enum FunctionError {
     Crashed(String),
     /// It ran to its end, and its result cannot be written as JSON.
     BadOutput(String),
-}
-
-impl From<Problem> for FunctionError {
-    fn from(problem: Problem) -> Self {
-        Self::Reported(problem)
-    }
 }
 
 /// One call of a function, not yet polled.

@@ -197,10 +197,12 @@ fn failure(call: &Admitted, outcome: &Outcome, workspace: &Result<PathBuf>, atte
         wanted = lapsed.and(&wanted);
     }
     let trust = policy::trust_command(call, &wanted);
+    let complaints = String::from_utf8_lossy(&outcome.stderr).to_lowercase();
+    let was_denied = ["permission denied", "not permitted", "read-only"].iter().any(|words| complaints.contains(words));
     let choices = "--read PATH, --write PATH, --network HOST or --secret VAR";
     sentences.push(match workspace {
         _ if !wanted.is_empty() => format!("A person can allow that with: {trust}"),
-        Ok(root) if !call.access().write.iter().any(|path| root.starts_with(path)) => {
+        Ok(root) if was_denied && !call.access().write.iter().any(|path| root.starts_with(path)) => {
             let write = Access { write: vec![root.to_string_lossy().into_owned()], ..Access::default() };
             let command = policy::trust_command(call, &write);
             format!("If it needs more, a person can grant {choices}. To let it write in the workspace: {command}")

@@ -9,6 +9,8 @@ use crate::dialect::indexable;
 use crate::search::{STOPPED, first_id_at};
 use crate::{Store, encode, failed};
 
+/// The tables that keep rows under a caller's name, apart from runs and feedback.
+const BY_CALLER: &[&str] = &["cached_results", "task_calls", "idempotency", "missed_searches"];
 /// Every table that has rows for a run, with the column that holds its id. `runs` is first, as every writer locks it first.
 const BY_RUN: &[(&str, &str)] = &[
     ("runs", "id"),
@@ -28,6 +30,11 @@ pub struct Mentions {
     pub released_skills: i64,
     /// Other callers' runs that it approved, rejected, answered, cancelled or marked as corrected.
     pub runs: i64,
+}
+
+/// Every table that an erasure deletes from.
+pub(crate) fn erased_tables() -> impl Iterator<Item = &'static str> {
+    BY_RUN.iter().map(|(table, _)| table).chain(BY_CALLER).copied().chain(["feedback"])
 }
 
 impl Store {
@@ -83,13 +90,15 @@ impl Store {
         counts.execute(&self.main).await.map(drop).map_err(failed)
     }
 
-    /// Drops what is kept under a caller's name, apart from its runs and feedback.
-    pub async fn forget_caller(&self, caller: &str) -> Result<()> {
-        for table in ["cached_results", "task_calls", "idempotency", "missed_searches"] {
+    /// Drops what is kept under a caller's name, apart from its runs and feedback. Gives the number of its searches.
+    pub async fn forget_caller(&self, caller: &str) -> Result<u64> {
+        let mut searches = 0;
+        for table in BY_CALLER {
             let delete = sqlx::query(AssertSqlSafe(format!("DELETE FROM {table} WHERE caller = $1")));
-            delete.bind(indexable(caller)).execute(&self.main).await.map_err(failed)?;
+            let deleted = delete.bind(indexable(caller)).execute(&self.main).await.map_err(failed)?;
+            searches += if *table == "missed_searches" { deleted.rows_affected() } else { 0 };
         }
-        Ok(())
+        Ok(searches)
     }
 
     /// Where a caller's name still stands once its own runs and feedback are gone.

@@ -11,21 +11,9 @@ use sqlx::{AssertSqlSafe, Executor};
 
 use crate::connect::LONG_WORK;
 use crate::dialect::Dialect;
+use crate::retention::erased_tables;
 use crate::{Store, failed};
 
-/// Every table that an erasure deletes from.
-const TABLES: [&str; 10] = [
-    "events",
-    "runs",
-    "calls",
-    "routings",
-    "corrections",
-    "unswept",
-    "feedback",
-    "cached_results",
-    "task_calls",
-    "idempotency",
-];
 /// Begins the name of all that a scrub makes. What a killed one leaves is harmless, and the next removes it.
 pub(crate) const TWIN: &str = "twin_";
 /// About how long one transaction keeps calls waiting.
@@ -40,7 +28,7 @@ impl Store {
         if self.main.dialect == Dialect::Postgres {
             return self.main.with_patience(LONG_WORK).execute("VACUUM").await.map(drop).map_err(failed);
         }
-        for table in TABLES {
+        for table in erased_tables() {
             self.drop_twin(table).await.map_err(failed)?;
             let moved = self.move_to_twin(table).await;
             moved.and(self.drop_twin(table).await).map_err(failed)?;

@@ -1,9 +1,10 @@
 //! What an agent is shown of the library, a little at a time: candidates, then one skill, then one file.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::{Value, json};
 use skillway_engine::Caller;
@@ -103,7 +104,7 @@ pub(crate) struct RecentLoads {
 
 impl RecentLoads {
     fn with<T>(shared: &Mutex<Option<Self>>, router: &Router, work: impl FnOnce(&mut Self) -> T) -> T {
-        let mut recent = shared.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut recent = shared.lock();
         recent.take_if(|old| !old.router.is(router) || old.since.elapsed() > FRESH || old.bytes > MOST_RECENT_BYTES);
         let empty = || Self { router: router.clone(), since: Instant::now(), bytes: 0, skills: Default::default() };
         work(recent.get_or_insert_with(empty))

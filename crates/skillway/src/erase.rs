@@ -28,6 +28,8 @@ pub struct Erased {
     pub runs: usize,
     /// Lessons and corrections.
     pub feedback: usize,
+    /// Of a caller: its searches that led to no skill.
+    pub searches: u64,
     /// After erasing a caller: the records of what it allowed and decided, which keep its name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kept: Option<Mentions>,
@@ -83,9 +85,10 @@ impl Runtime {
         for (name, task) in tasks.iter().filter(|_| owner.is_none()) {
             store.forget_results(name, task.as_deref()).await?;
         }
-        if let Some(name) = &owner {
-            store.forget_caller(name).await?;
-        }
+        let searches = match &owner {
+            Some(name) => store.forget_caller(name).await?,
+            None => 0,
+        };
         let ids: Vec<String> = ids.into_iter().collect();
         for batch in ids.chunks(RUNS_A_BATCH) {
             let mut locks = Vec::new();
@@ -102,7 +105,7 @@ impl Runtime {
             Some(name) => Some(store.mentions(name).await?),
             None => None,
         };
-        Ok(Erased { runs: ids.len(), feedback: taught.len(), kept })
+        Ok(Erased { runs: ids.len(), feedback: taught.len(), searches, kept })
     }
 
     async fn hold_still(&self, id: &str) -> Result<Lock> {

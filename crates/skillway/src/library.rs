@@ -1,8 +1,8 @@
 //! The skills that a runtime serves: where they are, and finding one.
 
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 
+use parking_lot::Mutex;
 use serde::Serialize;
 use skillway_engine::Caller;
 use skillway_router::{Entry, Router};

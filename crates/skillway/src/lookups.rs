@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use jiff::{SignedDuration, Timestamp};
+use parking_lot::{Mutex, MutexGuard};
 use skillway_engine::Caller;
 use skillway_router::Decision;
 use skillway_store::Lookup;
@@ -99,7 +99,7 @@ impl Runtime {
     }
 
     fn notes(&self) -> MutexGuard<'_, Notes> {
-        self.0.lookups.notes.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lookups.notes.lock()
     }
 
     fn queue(&self, notes: &mut Notes, lookup: Lookup) {

@@ -15,7 +15,7 @@ pub fn after(session: &Session, envelope: &Envelope) -> Vec<String> {
     remedy.into_iter().chain(next_command(envelope)).collect()
 }
 
-fn remedy(session: &Session, envelope: &Envelope, error: &Problem) -> Option<String> {
+pub fn remedy(session: &Session, envelope: &Envelope, error: &Problem) -> Option<String> {
     let says = |words: &str| error.message.contains(words);
     if says("skillway trust ") && !session.skills.is_empty() {
         let flags: String = session.skills.iter().map(|source| format!(" --skills {}", quoted(source))).collect();

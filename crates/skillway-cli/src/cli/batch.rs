@@ -31,11 +31,11 @@ pub async fn answer<T: Serialize>(file: &Path, each: impl AsyncFn(Line) -> Resul
     };
     let mut reader = BufReader::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source));
     let (mut bytes, mut number, mut status) = (Vec::new(), 0, 0);
-    loop {
+    while !terminal::has_lost_output() {
         bytes.clear();
         let read = reader.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut bytes).map_err(unreadable)?;
-        if read == 0 || terminal::has_lost_output() {
-            return Ok(status);
+        if read == 0 {
+            break;
         }
         let is_too_long = read as u64 == LONGEST_LINE && !bytes.ends_with(b"\n");
         if is_too_long {
@@ -66,6 +66,7 @@ pub async fn answer<T: Serialize>(file: &Path, each: impl AsyncFn(Line) -> Resul
             }
         }
     }
+    Ok(status)
 }
 
 fn parse(text: &[u8]) -> Result<Line> {

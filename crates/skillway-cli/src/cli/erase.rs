@@ -20,10 +20,14 @@ impl Erase {
     pub async fn run(self, session: &Session) -> Result<u8> {
         let what = self.caller.map_or(skillway::Erase::Runs(self.ids), skillway::Erase::Caller);
         let erased = session.runtime()?.erase(&session.caller(), what).await?;
-        session.print(&erased, |&Erased { runs, feedback, kept }| {
-            let gone = match runs + feedback {
-                0 => "Nothing was recorded under that name; `skillway runs` shows the callers' names.".to_owned(),
-                _ => format!("Erased {} and {}.", count(runs, "run", "runs"), count(feedback, "lesson", "lessons")),
+        session.print(&erased, |&Erased { runs, feedback, searches, kept }| {
+            let (run_count, lessons) = (count(runs, "run", "runs"), count(feedback, "lesson", "lessons"));
+            let gone = match (runs + feedback, searches as usize) {
+                (0, 0) => "Nothing was recorded under that name; `skillway runs` shows the callers' names.".to_owned(),
+                (_, 0) => format!("Erased {run_count} and {lessons}."),
+                (_, searches) => {
+                    format!("Erased {run_count}, {lessons} and {}.", count(searches, "search", "searches"))
+                }
             };
             gone + &kept.and_then(still_named).unwrap_or_default()
         });

@@ -9,7 +9,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::sync::mpsc;
 
 use super::session::Session;
-use super::{conversation, envelope, terminal};
+use super::{advice, conversation, envelope, terminal};
 
 /// What a shell reports for a program whose reader went away.
 const CUT_SHORT: u8 = 141;
@@ -61,6 +61,7 @@ impl Exec {
         }
         if let Some(error) = &envelope.error {
             terminal::note(&format!("{} {}", terminal::red("skillway:"), terminal::safe(&error.message)));
+            advice::remedy(session, &envelope, error).inspect(|remedy| terminal::note(remedy));
         }
         Ok(data["exit_code"].as_u64().and_then(|status| status.try_into().ok()).unwrap_or(envelope.exit_status()))
     }

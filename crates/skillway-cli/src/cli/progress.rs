@@ -1,9 +1,10 @@
 //! Progress bars and warnings, on standard error.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use parking_lot::Mutex;
 use skillway::router::{Event, Observer, Stage};
 
 use super::terminal;
@@ -14,7 +15,7 @@ const QUIET: Duration = Duration::from_millis(300);
 pub fn observer() -> Observer {
     let current: Mutex<Option<(Stage, ProgressBar)>> = Mutex::default();
     Arc::new(move |event| {
-        let mut current = current.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut current = current.lock();
         match event {
             Event::Progress { stage, done, total } if done < total => {
                 current.take_if(|(shown, _)| *shown != stage);

@@ -4,7 +4,7 @@ use std::io::Read;
 
 use clap::Args;
 use serde_json::Value;
-use skillway::{Code, Problem, Request, Result, Submission};
+use skillway::{Code, Problem, Request, Result, Runtime, Submission};
 
 use super::conversation;
 use super::session::Session;
@@ -24,7 +24,7 @@ pub struct Ask {
 
 #[derive(Args)]
 pub struct Run {
-    /// A skill's name or id
+    /// A skill's name or id, or the path of its folder
     name: String,
     /// The input, as a JSON object; `-` reads it from standard input
     #[arg(long, value_name = "JSON", default_value = "{}")]
@@ -45,7 +45,7 @@ struct CallOptions {
 
 impl Ask {
     pub async fn run(self, session: &Session) -> Result<u8> {
-        self.call.submit(session, Request::Ask { request: self.request, skill: self.skill }).await
+        self.call.submit(session, session.runtime()?, Request::Ask { request: self.request, skill: self.skill }).await
     }
 }
 
@@ -57,13 +57,14 @@ impl Run {
                 "--input must be a JSON object, such as {\"name\": \"value\"}",
             ));
         };
-        self.call.submit(session, Request::Run { skill: self.name, input }).await
+        let (runtime, skill) = session.runtime_for(self.name).await?;
+        self.call.submit(session, runtime, Request::Run { skill, input }).await
     }
 }
 
 impl CallOptions {
-    async fn submit(self, session: &Session, request: Request) -> Result<u8> {
-        let (runtime, mut caller) = (session.runtime()?, session.caller());
+    async fn submit(self, session: &Session, runtime: Runtime, request: Request) -> Result<u8> {
+        let mut caller = session.caller();
         caller.context.task = self.task;
         let running = runtime.submit(&caller, Submission { request, yes: self.yes }).await?;
         Ok(conversation::hold(session, &runtime, &caller, running).await)

@@ -55,7 +55,8 @@ impl Serve {
         let (url, skills) = (format!("http://{}", listener.address), listing.skills.len());
         session.print(&json!({ "url": url, "skills": skills }), |_| format!("Listening on {url}"));
         drop((listing, keys));
-        listener.serve(runtime, self.role).await;
+        listener.serve(runtime.clone(), self.role).await;
+        let _ = tokio::time::timeout(super::LAST_WORDS, runtime.flush_lookups()).await;
         Ok(0)
     }
 }

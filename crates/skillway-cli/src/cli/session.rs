@@ -38,6 +38,12 @@ impl Session {
         Runtime::open(self.options())
     }
 
+    /// For a skill that is about to run or be trusted. Only a path makes a folder count, never a bare name.
+    pub async fn runtime_for(&self, skill: String) -> Result<(Runtime, String)> {
+        let runtime = self.runtime()?;
+        if skill.contains('/') { runtime.reaching(&self.caller(), &skill).await } else { Ok((runtime, skill)) }
+    }
+
     /// The system user.
     pub fn caller(&self) -> Caller {
         let name = whoami::username().unwrap_or_else(|_| "local".to_owned());

@@ -11,7 +11,7 @@ use super::terminal::{self, bold, dim, safe, table, yellow};
 
 #[derive(Args)]
 pub struct Trust {
-    /// Skills' names or ids; with none, the grants are listed
+    /// Skills' names, ids or paths; with none, the grants are listed
     names: Vec<String>,
     /// Grant without asking
     #[arg(long, short)]
@@ -42,19 +42,22 @@ impl Trust {
         if self.names.is_empty() {
             return list(session, &runtime).await;
         }
-        let mut grants = Vec::new();
+        let (mut skills, mut grants) = (Vec::new(), Vec::new());
+        for name in &self.names {
+            skills.push(session.runtime_for(name.clone()).await?);
+        }
         if self.revoke {
-            for name in &self.names {
+            for (runtime, name) in &skills {
                 grants.extend(runtime.revoke(&session.caller(), name).await?);
             }
             session.print(&json!({ "revoked": grants }), |_| format!("Revoked:\n{}", describe(&grants)));
             return Ok(0);
         }
-        for name in &self.names {
+        for (runtime, name) in &skills {
             grants.push(runtime.propose_grant(&session.caller(), name, self.access()?).await?);
         }
         let (mut packages, mut described) = (skillway::Object::new(), Vec::new());
-        for (name, grant) in self.names.iter().zip(&grants) {
+        for ((runtime, name), grant) in skills.iter().zip(&grants) {
             described.push(describe(std::slice::from_ref(grant)));
             let wanted = runtime.packages(&session.caller(), name).await?;
             if !wanted.is_empty() {

@@ -2,9 +2,10 @@
 //! and never holds the key.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::json;
 use skillway::{Envelope, Key, Result, Runtime, Tickets};
 use tokio::task::JoinHandle;
@@ -38,7 +39,7 @@ struct UnseenByKey(Arc<Mutex<HashMap<String, VecDeque<Unseen>>>>);
 
 impl UnseenByKey {
     fn lock(&self) -> MutexGuard<'_, HashMap<String, VecDeque<Unseen>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 }
 

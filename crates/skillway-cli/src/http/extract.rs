@@ -2,9 +2,11 @@
 
 use std::fmt::Display;
 
+use axum::extract::rejection::JsonRejection;
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::request::Parts;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use skillway::skill::json_hint;
 use skillway::{Code, Problem};
 
 use super::reply::Refusal;
@@ -29,7 +31,9 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
             json @ [b'{', ..] => json,
             _ => return Err(invalid("the body must be a JSON object")),
         };
-        axum::Json::from_bytes(json).map(|axum::Json(value)| Self(value)).map_err(|error| invalid(error.body_text()))
+        let hint = || serde_json::from_slice::<IgnoredAny>(json).err().map(|error| json_hint(json, &error));
+        let refusal = |error: JsonRejection| invalid(error.body_text() + &hint().unwrap_or_default());
+        axum::Json::from_bytes(json).map(|axum::Json(value)| Self(value)).map_err(refusal)
     }
 }
 

@@ -1,9 +1,9 @@
 //! Manual-only skills as prompts, which a person picks and a model cannot.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use parking_lot::{Mutex, MutexGuard};
 use rmcp::model::{GetPromptRequestParams, GetPromptResult, Prompt, PromptArgument, PromptMessage, Role};
 use skillway::{Alias, Caller, Code, Problem, Result, Tickets};
 
@@ -21,7 +21,7 @@ pub struct Picks(Mutex<HashMap<Pick, Instant>>);
 
 impl Picks {
     fn current(&self) -> MutexGuard<'_, HashMap<Pick, Instant>> {
-        let mut picks = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut picks = self.0.lock();
         picks.retain(|_, picked| picked.elapsed() < PICK_LIFETIME);
         picks
     }

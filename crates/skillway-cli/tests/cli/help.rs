@@ -58,6 +58,11 @@ fn a_dead_end_says_what_to_do_next() {
     says(&["approve", "abc"], "skillway runs");
     says(&["run", "greet", "--input", r#"{"whom": "you", "who": "me"}"#], "It takes: whom, loudly (optional)");
     says(&["run", "greet", "--input", "whom=you"], r#"like '{"name": "value"}'"#);
+    user.skill("kit", "Has scripts.", "");
+    user.write("skills/kit/save.sh", "echo 1 > note");
+    says(&["exec", "kit", "save.sh"], "Give `trust` the same --skills");
+    user.shell_skill("alarm", "cat", "input_schema: {at: time}");
+    says(&["run", "alarm", "--input", r#"{"at": "15:00"}"#], "such as 15:00:00+08:00");
     says(&["keys", "create", "bot", "--skill", "gret"], "no skill here is named `gret`");
     user.run(&["export", "out"]);
     says(&["export", "out"], "name another folder");

@@ -403,3 +403,27 @@ fn a_new_skill_outside_the_library_is_shown_and_published_by_its_folder() {
     assert_eq!(user.json(&["publish", "drafts/hello"])["release"]["name"], "hello");
     assert_eq!(user.json(&["diff", "./drafts/hello/"])["files"], json!([]));
 }
+
+#[test]
+fn a_folder_is_not_mistaken_for_the_release_that_was_made_from_it() {
+    let user = User::new();
+    let edit = |version: &str| {
+        user.write(
+            "work/hello/SKILL.md",
+            "---\nname: hello\ndescription: Says its version. Use when asked for it.\n---\nRun it.",
+        );
+        user.write("work/hello/skillway.yaml", format!("version: {version}\nrun: {{command: [echo, v{version}]}}"));
+    };
+    user.write("work/common/private.txt", "prices");
+    edit("1.0.0");
+    let first = user.run(&["--skills", "@released", "publish", "hello"]);
+    assert!(first.status == 0 && !first.stdout.contains("private.txt"), "{}{}", first.stdout, first.stderr);
+    assert!(first.stderr.contains("common is left out"), "{}", first.stderr);
+    for (version, folder) in [("1.1.0", "./hello"), ("1.2.0", "hello/"), ("1.3.0", "hello")] {
+        edit(version);
+        let with_releases = |command: &str| user.json(&["--skills", "@released", command, folder]);
+        // A folder that happens to be here must not run in a release's place.
+        assert_eq!(with_releases("run")["data"]["text"] == format!("v{version}"), folder != "hello");
+        assert_eq!(with_releases("publish")["release"]["version"], version, "{folder}");
+    }
+}

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 use skillway_engine::Caller;
-use skillway_skill::{Code, FileProblem, Loaded, Problem, Result, Skill, SkillFile, Source, load, scan};
+use skillway_skill::{Code, FileProblem, Loaded, Problem, Result, Skill, SkillFile, Source, load, released_name, scan};
 
 use crate::{Options, Runtime};
 
@@ -98,15 +98,17 @@ impl Runtime {
         .await
     }
 
-    /// A runtime that has the skill with this name, id or folder, and what to call it there.
+    /// A runtime that has the skill with this name, id or folder, and what to call it there. A folder in the working
+    /// folder comes before a release of its name, which was most likely made from it.
     pub async fn reaching(&self, caller: &Caller, name: &str) -> Result<(Self, String)> {
-        let is_unknown = self.skill(caller, name).await.is_err_and(|problem| problem.is(Code::NotFound));
+        let is_in_library = match self.skill(caller, name).await {
+            Ok(skill) => skill.id == name || !name.contains('/') && released_name(&skill.id).is_none(),
+            Err(problem) => !problem.is(Code::NotFound) && !name.contains('/'),
+        };
         match self.target(caller, name) {
-            Target::Path(path) if is_unknown => {
+            Target::Path(path) if !is_in_library => {
                 let id = path.to_string_lossy().into_owned();
-                // Its scripts may need the `common/` that lies beside it.
-                let library = path.parent().filter(|above| above.join("common").is_dir()).unwrap_or(&path);
-                Ok((self.covering(&[Target::Path(library.to_owned())])?, id))
+                Ok((self.covering(&[Target::Path(path)])?, id))
             }
             _ => Ok((self.clone(), name.to_owned())),
         }
@@ -134,6 +136,11 @@ impl Runtime {
         let mut skills: Vec<String> = outside.collect();
         if skills.is_empty() {
             return Ok(self.clone());
+        }
+        for above in skills.iter().filter_map(|path| Path::new(path).parent()) {
+            if above.join("common").is_dir() && !above.parent().is_some_and(|top| top.ends_with("domains")) {
+                self.warn(&format!("{0}/common is left out; to use it, pass --skills {0}", above.display()));
+            }
         }
         skills.extend(self.0.library.source_names());
         Self::open(Options { skills, long_running: false, ..self.0.options.clone() })

@@ -9,7 +9,7 @@ use skillway_engine::{
     Access, Action, Admission, Admitted, BoundCall, Breaker, Call, Caller, Cause, Event, Facts, Failure, Grant,
     Instructions, Key, Outcome, Question, Redactor, Success, Unbound, admit, verify,
 };
-use skillway_exec::{Attempt, Workspace};
+use skillway_exec::{Attempt, FunctionError, Workspace};
 use skillway_skill::{Code, Problem, Result};
 use skillway_store::Store;
 use tokio::sync::mpsc;
@@ -239,7 +239,7 @@ impl CallContext {
                 let work = async move {
                     // A function that outlives its timeout still counts against `max_concurrency`.
                     let _slot = slot;
-                    body?(given).await
+                    body.map_err(FunctionError::Reported)?(given).await
                 };
                 skillway_exec::run_function(admitted, &attempt, Box::pin(work)).await
             }

@@ -205,7 +205,13 @@ impl Runtime {
             .max_by_key(|release| release.revision)
         {
             if last.digest == new.digest {
-                return conflict(format!("{} is already published", last.label()));
+                let label = last.label();
+                return conflict(match last.state {
+                    ReleaseState::RolledBack => {
+                        format!("{label} was rolled back; `skillway release promote {label}` brings it back")
+                    }
+                    _ => format!("{label} is already published"),
+                });
             }
             if !self.differs_only_in_routing(&shelf.load(last)?, skill)? {
                 return conflict(format!(

@@ -88,6 +88,6 @@ fn nothing_is_overwritten_and_what_is_left_out_says_why() {
     assert!(ran.stderr.contains("exists") && ran.stderr.contains("did you mean `timeout`"), "{}", ran.stderr);
     assert_eq!((ran.status, user.read("work/out/one/SKILL.md").as_str()), (1, "mine"));
     assert_eq!(skills_in(&user.path("work/out/agent_skills_index.yaml"))[0].name, "two");
-    assert_eq!(outcome(&user.json(&["export", "out"])), "io_error");
+    assert_eq!(outcome(&user.json(&["export", "out"])), "conflict");
     assert_eq!(outcome(&user.json(&["export", "../skills/two/out"])), "invalid_request");
 }

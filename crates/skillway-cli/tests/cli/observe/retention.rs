@@ -95,11 +95,11 @@ fn erasing_a_run_or_a_caller_leaves_no_byte_of_it_beside_a_running_server() {
     leaving.decide(&napping, "cancel");
 
     assert!(user.state_holds("pawpaw") && user.state_holds("quince"));
-    assert_eq!(user.json(&["erase", &single]), json!({"runs": 1, "feedback": 1}));
+    assert_eq!(user.json(&["erase", &single]), json!({"runs": 1, "feedback": 1, "searches": 0}));
     assert!(!user.state_holds("pawpaw") && !user.state_holds(&single));
     assert_eq!(
         user.json(&["erase", "--caller", "key:leaving"]),
-        json!({"runs": 12, "feedback": 1, "kept": {"keys": 1, "grants": 0, "released_skills": 0, "runs": 0}})
+        json!({"runs": 12, "feedback": 1, "searches": 0, "kept": {"keys": 1, "grants": 0, "released_skills": 0, "runs": 0}})
     );
     assert!(!user.state_holds("quince") && gone.iter().all(|id| !user.state_holds(id)));
     assert_eq!(listed(&user, &[]), [kept.as_str()]);

@@ -29,7 +29,7 @@ fn agents_searches_loads_and_hints_reach_the_report() {
     assert_eq!(each(&report["unused"], "skill"), json!(["pdf-join", "weather"]));
     assert!(!user.state_holds("Quentin"));
 
-    user.json(&["erase", "--caller", "agent"]);
+    assert_eq!(user.json(&["erase", "--caller", "agent"])["searches"], 1);
     assert_eq!(user.json(&["report"])["unserved"]["requests"], 0);
     assert!(!user.state_holds("garden plants"));
 }
