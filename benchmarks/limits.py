@@ -83,9 +83,10 @@ def skills() -> Iterator[Case]:
     yield Case("A `SKILL.md`, 1 MiB", [*skill("long", body="word " * (MIB // 5 - 20)), "list"], "Forecasts")
     hollow("huge/one/SKILL.md", 8192 * MIB)
     yield Case("A `SKILL.md`, 8 GiB", ["--skills", "huge", "list"], "1 MiB")
-    entries = (json.dumps({"name": f"s{n}", "description": "Does a job. " * 40}) for n in range(130_000))
-    manifest = write("many.jsonl", "\n".join(entries))
-    yield Case("A JSON manifest, 64 MiB", ["--skills", manifest, "show", "s7"], "Does a job")
+    for count, expected in ((200_000, "Does a job"), (2_000_000, "200000 skills")):
+        entries = (json.dumps({"name": f"s{n}", "description": "Does a job. " * 20}) for n in range(count))
+        manifest = write("many.jsonl", "\n".join(entries))
+        yield Case(f"A JSON manifest, {count:,} skills", ["--skills", manifest, "list"], expected)
     manifest = write(
         "many.yaml", "".join(f"- {{name: s{n}, description: {'Does a job. ' * 40}}}\n" for n in range(125_000))
     )

@@ -97,10 +97,10 @@ pub fn canary(releases: &[Release]) -> Option<&Release> {
     releases.iter().find(|release| release.state == ReleaseState::Canary)
 }
 
-/// The release for one call. Calls with the same `ticket`, which is the task where there is one, get the same.
-pub fn pick<'a>(releases: &'a [Release], wanted: Option<&str>, ticket: &str) -> Option<&'a Release> {
+/// The release for one call. Calls with the same `seed`, which is the task where there is one, get the same.
+pub fn pick<'a>(releases: &'a [Release], wanted: Option<&str>, seed: &str) -> Option<&'a Release> {
     let is_drawn = |canary: &&Release| {
-        let draw = blake3::Hasher::new().update(canary.digest.as_bytes()).update(ticket.as_bytes()).finalize();
+        let draw = blake3::Hasher::new().update(canary.digest.as_bytes()).update(seed.as_bytes()).finalize();
         let percentile = u16::from_le_bytes([draw.as_bytes()[0], draw.as_bytes()[1]]) % 100;
         wanted.is_none_or(|wanted| canary.matches(wanted)) && percentile < canary.canary_percent.unwrap_or(0).into()
     };

@@ -94,7 +94,7 @@ impl Engine {
 
 /// Has Python run the function with this number.
 pub async fn call_function(function: u64, call: FunctionCall) -> Returned {
-    let (engine, (answer, answered)) = (Engine::get()?, oneshot::channel());
+    let (engine, (answer, answered)) = (Engine::get().map_err(FunctionError::Reported)?, oneshot::channel());
     let task = lock(&engine.drivers).get(&call.trace_id).copied();
     engine.post(Message::Call { task, function, call: Box::new(call), answer });
     answered.await.unwrap_or_else(|_| Err(FunctionError::Crashed("it ended with no result".to_owned())))

@@ -1,4 +1,4 @@
-//! A run's workflow: delivers its tickets, each when it is due, until the run ends.
+//! A run's workflow: delivers its assignments, each when it is due, until the run ends.
 //!
 //! Temporal replays this code on open histories, so a change to the commands that it issues needs `patched`.
 
@@ -9,7 +9,7 @@ use futures::FutureExt;
 use futures::future::{LocalBoxFuture, select_all};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use skillway::cluster::{Delivery, Progress, Queue, Standing, Ticket, TicketId};
+use skillway::cluster::{Assignment, AssignmentId, Delivery, Progress, Queue, Standing};
 use temporalio_common::RetryPolicy;
 use temporalio_macros::{workflow, workflow_methods};
 use temporalio_sdk::workflows::select;
@@ -71,8 +71,8 @@ impl RunWorkflow {
     }
 }
 
-/// A ticket, and its report unless the activity was cancelled or found no node.
-type Flight<'a> = LocalBoxFuture<'a, (Ticket, Option<Progress>)>;
+/// An assignment, and its report unless the activity was cancelled or found no node.
+type Flight<'a> = LocalBoxFuture<'a, (Assignment, Option<Progress>)>;
 
 struct Courier<'a> {
     context: &'a WorkflowContext<RunWorkflow>,
@@ -83,9 +83,9 @@ struct Courier<'a> {
     /// A call that another workflow began reports to nobody, so what is in flight here may be long out of date.
     is_asked_to_look: bool,
     /// With whether an earlier delivery failed.
-    backlog: BTreeMap<TicketId, (Ticket, bool)>,
+    backlog: BTreeMap<AssignmentId, (Assignment, bool)>,
     /// In flight or done. Reports overlap and arrive in any order.
-    taken: BTreeSet<TicketId>,
+    taken: BTreeSet<AssignmentId>,
     flights: Vec<Flight<'a>>,
     recall: WorkflowCancellationToken,
 }
@@ -111,7 +111,7 @@ impl<'a> Courier<'a> {
             if self.standing == Some(Standing::Ended) {
                 return Ok(Standing::Ended);
             }
-            // A long history goes on in a new one, which finds the open tickets in the journal.
+            // A long history goes on in a new one, which finds the open assignments in the journal.
             if !self.context.continue_as_new_suggested() {
                 self.send_backlog();
             } else if self.flights.is_empty() {
@@ -148,8 +148,8 @@ impl<'a> Courier<'a> {
         if progress.length >= self.length {
             (self.length, self.standing) = (progress.length, Some(progress.standing));
         }
-        for ticket in progress.tickets.into_iter().filter(|ticket| !self.taken.contains(&ticket.id)) {
-            self.backlog.entry(ticket.id).or_insert((ticket, false));
+        for assignment in progress.assignments.into_iter().filter(|assignment| !self.taken.contains(&assignment.id)) {
+            self.backlog.entry(assignment.id).or_insert((assignment, false));
         }
     }
 
@@ -168,19 +168,19 @@ impl<'a> Courier<'a> {
 
     fn send_backlog(&mut self) {
         while self.flights.len() < MOST_IN_FLIGHT
-            && let Some((id, (ticket, again))) = self.backlog.pop_first()
+            && let Some((id, (assignment, again))) = self.backlog.pop_first()
         {
             self.taken.insert(id);
             let (context, recall) = (self.context, self.recall.clone());
-            let delivery = Delivery { run: self.start.run.clone(), ticket: id, again };
-            let mut options = options(&self.start, Some((context.task_queue(), &ticket.queue)));
+            let delivery = Delivery { run: self.start.run.clone(), assignment: id, again };
+            let mut options = options(&self.start, Some((context.task_queue(), &assignment.queue)));
             options.cancellation_token = Some(recall.clone());
             self.flights.push(Box::pin(async move {
-                let wait = ticket.not_before.map(|due| time_until(context, due)).filter(|wait| !wait.is_zero());
+                let wait = assignment.not_before.map(|due| time_until(context, due)).filter(|wait| !wait.is_zero());
                 if let Some(wait) = wait {
                     context.timer(TimerOptions::builder(wait).cancellation_token(recall).build()).await;
                 }
-                (ticket, context.execute_activity(Calls::call, delivery, options).await.ok())
+                (assignment, context.execute_activity(Calls::call, delivery, options).await.ok())
             }));
         }
     }
@@ -193,20 +193,21 @@ impl<'a> Courier<'a> {
             heard = self.context.wait_condition(|workflow| !workflow.inbox.is_empty()) => heard.map(|()| None)?,
         };
         drop(landing);
-        let Some(((ticket, report), place)) = landed else { return Ok(()) };
+        let Some(((assignment, report), place)) = landed else { return Ok(()) };
         drop(self.flights.remove(place));
         match report {
             Some(progress) => {
-                // A report begins with its own ticket if that is still open.
-                if progress.tickets.first().is_some_and(|open| open.id == ticket.id) {
-                    self.taken.remove(&ticket.id);
+                // A report begins with its own assignment if that is still open.
+                if progress.assignments.first().is_some_and(|open| open.id == assignment.id) {
+                    self.taken.remove(&assignment.id);
                 }
                 self.take(progress);
             }
             // Any node can record that the call is lost, or that it cannot run without its workspace.
-            None => {
-                drop(self.backlog.insert(ticket.id, (Ticket { queue: Queue::Io, not_before: None, ..ticket }, true)))
-            }
+            None => drop(
+                self.backlog
+                    .insert(assignment.id, (Assignment { queue: Queue::Io, not_before: None, ..assignment }, true)),
+            ),
         }
         Ok(())
     }
@@ -225,7 +226,7 @@ impl<'a> Courier<'a> {
     }
 }
 
-/// Temporal's retries only deliver a ticket again. Whether a call is repeated is the state machine's decision.
+/// Temporal's retries only deliver an assignment again. Whether a call is repeated is the state machine's decision.
 fn options(start: &Start, queue: Option<(&str, &Queue)>) -> ActivityOptions {
     let redelivery =
         RetryPolicy::builder().initial_interval(Duration::from_millis(250)).maximum_interval(Duration::from_secs(5));

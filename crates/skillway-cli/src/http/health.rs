@@ -19,7 +19,10 @@ const FRESH_FOR: Duration = Duration::from_millis(250);
 
 /// When the services were last asked, and what was wrong.
 #[derive(Clone, Default)]
-pub struct LastCheck(Arc<Mutex<Option<(Instant, Option<Problem>)>>>);
+pub struct LastCheck(Arc<Mutex<Option<Check>>>);
+
+/// When it was made, and what it found wrong.
+type Check = (Instant, Option<Problem>);
 
 pub fn routes() -> Router<Server> {
     Router::new().route("/healthz", get(alive).fallback(no_route)).route("/readyz", get(ready).fallback(no_route))

@@ -194,7 +194,7 @@ fn a_history_has_signals_timers_and_both_queues_and_none_of_the_runs_values() {
         history = texts(&serde_json::from_str(&output_of(&mut show)).unwrap());
         history.contains("WORKFLOW_EXECUTION_COMPLETED")
     });
-    for expected in ["EXECUTION_SIGNALED", "TIMER_FIRED", "-cpu", "-io", "\"ticket\":"] {
+    for expected in ["EXECUTION_SIGNALED", "TIMER_FIRED", "-cpu", "-io", "\"assignment\":"] {
         assert!(history.contains(expected), "no {expected} in {history}");
     }
     assert!(["tok-8c1f2e", "plain-as-day", "00000000000000000000"].iter().all(|value| !history.contains(value)));

@@ -21,6 +21,8 @@ use crate::{Code, FileProblem, Location, Skill};
 const JSON_LIMIT: u64 = 1024 * MIB;
 /// Lower, because a YAML manifest is held in memory as one tree.
 const YAML_LIMIT: u64 = 64 * MIB;
+/// Indexing takes memory for each, however short it is.
+const MOST_ENTRIES: usize = 200_000;
 
 /// An entry's place, which [`Location::entry`] holds in one number.
 #[derive(Clone, Copy)]
@@ -58,6 +60,10 @@ enum Content<'a> {
 pub fn load(path: &Path, format: ManifestFormat) -> Result<Loaded, FileProblem> {
     let bytes = read(path, format).map_err(|mistake| mistake.in_file(path))?;
     let entries = entries(&bytes, format).map_err(|mistake| mistake.in_file(path))?;
+    if let Some(extra) = entries.get(MOST_ENTRIES) {
+        let message = format!("the manifest has more than the limit of {MOST_ENTRIES} skills");
+        return Err(Mistake { code: Code::TooLarge, ..Mistake::new(extra.line, message) }.in_file(path));
+    }
     let load_entry = |entry: Entry| {
         let location = Location { path: path.to_owned(), entry: Some(entry.position.into()) };
         entry.draft(path).map_or_else(Loaded::from, |draft| draft.assemble(location))
@@ -171,7 +177,7 @@ fn entries(bytes: &[u8], format: ManifestFormat) -> Result<Vec<Entry<'_>>, Mista
                 let position = offset_in(bytes, text) as u32;
                 Entry { position, line, name: None, content: Content::Json(text.trim_ascii()) }
             };
-            return Ok(lines.map(entry).collect());
+            return Ok(lines.map(entry).take(MOST_ENTRIES + 1).collect());
         }
     };
     Ok(listed

@@ -1,4 +1,4 @@
-//! One node's copy of a run: its state machine, and the tickets that its journal has left open.
+//! One node's copy of a run: its state machine, and the assignments that its journal has left open.
 
 use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap};
@@ -11,7 +11,7 @@ use skillway_skill::{Code, Problem, Result};
 use skillway_store::Durability;
 use tokio_util::sync::CancellationToken;
 
-use super::{Progress, Queue, Standing, Ticket, TicketId};
+use super::{Assignment, AssignmentId, Progress, Queue, Standing};
 use crate::driver::Recorder;
 
 /// Keeps a report far below the size that Temporal allows a payload.
@@ -23,8 +23,8 @@ const HOLD: SignedDuration = SignedDuration::from_secs(3);
 
 pub(super) struct Book {
     pub recorder: Recorder,
-    pub open: BTreeMap<TicketId, OpenCall>,
-    by_step: HashMap<String, TicketId>,
+    pub open: BTreeMap<AssignmentId, OpenCall>,
+    by_step: HashMap<String, AssignmentId>,
     /// When the last entry is `paused`.
     paused_at: Option<Timestamp>,
     stop: CancellationToken,
@@ -55,12 +55,12 @@ impl Book {
         &self.recorder.run
     }
 
-    /// Takes an entry that the store has, and gives the tickets that it opens.
-    pub fn absorb(&mut self, entry: &Entry) -> Vec<TicketId> {
+    /// Takes an entry that the store has, and gives the assignments that it opens.
+    pub fn absorb(&mut self, entry: &Entry) -> Vec<AssignmentId> {
         let commands = self.recorder.absorb(entry);
         self.paused_at = (entry.event == Event::Paused).then_some(entry.at);
         if let Event::Started { step, .. } = &entry.event
-            && let Some(open) = self.by_step.get(step).and_then(|ticket| self.open.get_mut(ticket))
+            && let Some(open) = self.by_step.get(step).and_then(|assignment| self.open.get_mut(assignment))
         {
             open.started_at = Some(entry.at);
         }
@@ -76,22 +76,22 @@ impl Book {
         self.obey(commands)
     }
 
-    /// Takes an event that the next commit will store. For the events that plan a run, which touch no ticket.
-    pub fn record(&mut self, event: Event) -> Vec<TicketId> {
+    /// Takes an event that the next commit will store. For the events that plan a run, which touch no assignment.
+    pub fn record(&mut self, event: Event) -> Vec<AssignmentId> {
         let commands = self.recorder.record(event);
         self.obey(commands)
     }
 
-    fn obey(&mut self, commands: Vec<Command>) -> Vec<TicketId> {
+    fn obey(&mut self, commands: Vec<Command>) -> Vec<AssignmentId> {
         let (entry, mut opened) = (self.recorder.length() - 1, Vec::new());
         for command in commands {
             match command {
                 Command::Call(call) => {
-                    let ticket = TicketId(entry, opened.len());
+                    let assignment = AssignmentId(entry, opened.len());
                     self.void(&call.step);
-                    self.by_step.insert(call.step.clone(), ticket);
-                    self.open.insert(ticket, OpenCall { call: *call, started_at: None });
-                    opened.push(ticket);
+                    self.by_step.insert(call.step.clone(), assignment);
+                    self.open.insert(assignment, OpenCall { call: *call, started_at: None });
+                    opened.push(assignment);
                 }
                 Command::Withdraw(step) => self.void(&step),
                 Command::Stop => self.stop.cancel(),
@@ -101,11 +101,11 @@ impl Book {
     }
 
     fn void(&mut self, step: &str) {
-        self.by_step.remove(step).and_then(|ticket| self.open.remove(&ticket));
+        self.by_step.remove(step).and_then(|assignment| self.open.remove(&assignment));
     }
 
     /// Stores entries and then takes them. On an error the book is as it was.
-    pub async fn append(&mut self, entries: &[Entry]) -> Result<Vec<TicketId>> {
+    pub async fn append(&mut self, entries: &[Entry]) -> Result<Vec<AssignmentId>> {
         self.recorder.offer(entries).await?;
         let opened = entries.iter().flat_map(|entry| self.absorb(entry)).collect();
         self.recorder.log(entries);
@@ -157,9 +157,9 @@ impl Book {
         }
     }
 
-    /// With those of `tickets` that are still open.
-    pub fn progress(&self, tickets: impl IntoIterator<Item = TicketId>) -> Progress {
-        let ticket = |id| {
+    /// With those of `assignments` that are still open.
+    pub fn progress(&self, assignments: impl IntoIterator<Item = AssignmentId>) -> Progress {
+        let assignment = |id| {
             let open = self.open.get(&id)?;
             let queue = match (self.node_needed(&open.call), open.call.skill.pool()) {
                 (Some(node), _) => Queue::Node(node.to_owned()),
@@ -167,10 +167,10 @@ impl Book {
                 (None, Pool::Cpu) => Queue::Cpu,
                 (None, Pool::Io) => Queue::Io,
             };
-            Some(Ticket { id, queue, not_before: open.over_by().or(open.call.not_before) })
+            Some(Assignment { id, queue, not_before: open.over_by().or(open.call.not_before) })
         };
-        let tickets = tickets.into_iter().filter_map(ticket).take(MOST_TICKETS).collect();
-        Progress { length: self.recorder.length(), standing: self.standing(), tickets }
+        let assignments = assignments.into_iter().filter_map(assignment).take(MOST_TICKETS).collect();
+        Progress { length: self.recorder.length(), standing: self.standing(), assignments }
     }
 
     /// The node that the run began on, if the call depends on its workspace.

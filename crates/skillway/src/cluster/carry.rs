@@ -1,4 +1,4 @@
-//! What a node does with a ticket.
+//! What a node does with an assignment.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,7 +10,7 @@ use tokio::sync::mpsc;
 
 use super::book::Book;
 use super::ledger::{Appended, Ledger, entries};
-use super::{Delivery, Progress, Signal, Standing, TicketId};
+use super::{AssignmentId, Delivery, Progress, Signal, Standing};
 use crate::Runtime;
 use crate::driver::{CallContext, Note};
 
@@ -18,19 +18,19 @@ use crate::driver::{CallContext, Note};
 const START_PATIENCE: Duration = Duration::from_secs(10);
 /// How long a result waits for the store. A write whose result is given up needs a person.
 const RESULT_PATIENCE: Duration = Duration::from_secs(600);
-/// How long a node keeps a run in memory for its next ticket, which then reads only what is new.
+/// How long a node keeps a run in memory for its next assignment, which then reads only what is new.
 const LINGER: Duration = Duration::from_secs(5);
 /// Ends the workflow of a run that was erased, or that a program drives because it calls that program's functions.
-const NOTHING_TO_CARRY: Progress = Progress { length: usize::MAX, standing: Standing::Ended, tickets: Vec::new() };
+const NOTHING_TO_CARRY: Progress = Progress { length: usize::MAX, standing: Standing::Ended, assignments: Vec::new() };
 
 impl Runtime {
-    /// Carries out the ticket's call, unless some node already has. An error means only that the ticket must be
+    /// Carries out the assignment's call, unless some node already has. An error means only that the assignment must be
     /// delivered again; how the call went is in the journal. The future must be polled to its end.
     pub async fn carry(&self, delivery: Delivery) -> Result<Progress> {
         let ledger = self.ledger(&delivery.run)?;
         let carried = async {
             drop(ledger.fresh().await?);
-            let news = Carrier::new(&ledger, delivery.ticket).carry(delivery.again).await?;
+            let news = Carrier::new(&ledger, delivery.assignment).carry(delivery.again).await?;
             let (book, _) = ledger.settle(false).await?;
             Ok(news.progress(&book))
         };
@@ -45,7 +45,7 @@ impl Runtime {
     }
 
     /// Reads a run's journal, stops this node's calls in it if it has been cancelled, closes it if nothing is left to
-    /// run, and lists its open tickets.
+    /// run, and lists its open assignments.
     pub async fn look_at(&self, run: &str) -> Result<Progress> {
         let ledger = self.ledger(run)?;
         let looked = async {
@@ -70,44 +70,49 @@ impl Runtime {
     }
 }
 
-/// The tickets that one delivery has to report.
+/// The assignments that one delivery has to report.
 pub(super) struct News {
     /// Its own, which may still be open, and then those that it opened.
-    tickets: Vec<TicketId>,
+    assignments: Vec<AssignmentId>,
     /// Some were opened by an append whose outcome nobody saw.
     may_lack_some: bool,
 }
 
 impl News {
     fn add(&mut self, appended: Appended) {
-        self.tickets.extend(appended.opened);
+        self.assignments.extend(appended.opened);
         self.may_lack_some |= appended.is_unsure;
     }
 
     pub fn progress(&self, book: &Book) -> Progress {
-        let others = book.open.keys().filter(|ticket| self.may_lack_some && !self.tickets.contains(ticket));
-        book.progress(self.tickets.iter().chain(others).copied())
+        let others = book.open.keys().filter(|assignment| self.may_lack_some && !self.assignments.contains(assignment));
+        book.progress(self.assignments.iter().chain(others).copied())
     }
 }
 
 pub(super) struct Carrier<'a> {
     ledger: &'a Ledger,
-    ticket: TicketId,
+    assignment: AssignmentId,
     /// The time of the `started` entry that this delivery wrote.
     started_at: Option<Timestamp>,
     news: News,
 }
 
 impl<'a> Carrier<'a> {
-    pub fn new(ledger: &'a Ledger, ticket: TicketId) -> Self {
-        Self { ledger, ticket, started_at: None, news: News { tickets: vec![ticket], may_lack_some: false } }
+    pub fn new(ledger: &'a Ledger, assignment: AssignmentId) -> Self {
+        Self {
+            ledger,
+            assignment,
+            started_at: None,
+            news: News { assignments: vec![assignment], may_lack_some: false },
+        }
     }
 
     pub async fn carry(mut self, again: bool) -> Result<News> {
-        let _turn = self.ledger.turn(self.ticket).await;
+        let _turn = self.ledger.turn(self.assignment).await;
         self.news.may_lack_some = again;
         let book = self.ledger.current().await?;
-        let Some(open) = book.open.get(&self.ticket) else { return Ok(self.news) };
+        let Some(open) = book.open.get(&self.assignment) else { return Ok(self.news) };
         let (call, over_by) = (open.call.clone(), open.over_by());
         if let Some(over_by) = over_by {
             drop(book);
@@ -140,14 +145,15 @@ impl<'a> Carrier<'a> {
 
     /// The machine then decides what follows, as it does after a crash of the local driver.
     async fn declare_lost(&mut self, step: String) -> Result<()> {
-        let lost =
-            |book: &Book| book.open.contains_key(&self.ticket).then(|| entries([Event::Lost { step: step.clone() }]));
+        let lost = |book: &Book| {
+            book.open.contains_key(&self.assignment).then(|| entries([Event::Lost { step: step.clone() }]))
+        };
         let appended = self.ledger.append_if(Duration::ZERO, lost).await?;
         self.news.add(appended);
         Ok(())
     }
 
-    /// No events when the ticket turned out to be void or another node's.
+    /// No events when the assignment turned out to be void or another node's.
     async fn run(
         &mut self,
         context: CallContext,
@@ -173,22 +179,24 @@ impl<'a> Carrier<'a> {
         }
     }
 
-    fn holds_ticket(&self, book: &Book) -> bool {
-        book.open.get(&self.ticket).is_some_and(|open| open.started_at == self.started_at)
+    fn holds_assignment(&self, book: &Book) -> bool {
+        book.open.get(&self.assignment).is_some_and(|open| open.started_at == self.started_at)
     }
 
     /// False when what the note announces must not happen.
     async fn write(&mut self, note: &Note) -> Result<bool> {
         let noted = entries(note.event.clone());
         let start = noted.first().filter(|entry| matches!(entry.event, Event::Started { .. })).map(|entry| entry.at);
-        let wanted = |book: &Book| (self.holds_ticket(book) && !note.is_too_late(book.run())).then(|| noted.clone());
+        let wanted =
+            |book: &Book| (self.holds_assignment(book) && !note.is_too_late(book.run())).then(|| noted.clone());
         let patience = if start.is_some() { START_PATIENCE } else { RESULT_PATIENCE };
         let appended = self.ledger.append_if(patience, wanted).await?;
         if start.is_none() {
             return Ok(appended.is_stored);
         }
         // The store may have taken the entry and gone away before it said so.
-        let is_ours = self.ledger.current().await?.open.get(&self.ticket).is_some_and(|open| open.started_at == start);
+        let is_ours =
+            self.ledger.current().await?.open.get(&self.assignment).is_some_and(|open| open.started_at == start);
         self.started_at = start.filter(|_| is_ours);
         Ok(is_ours)
     }
@@ -198,7 +206,7 @@ impl<'a> Carrier<'a> {
         if ending.is_empty() {
             return Ok(());
         }
-        let wanted = |book: &Book| self.holds_ticket(book).then(|| ending.clone());
+        let wanted = |book: &Book| self.holds_assignment(book).then(|| ending.clone());
         let appended = self.ledger.append_if(RESULT_PATIENCE, wanted).await?;
         let is_late = !appended.is_stored && self.started_at.is_some();
         self.news.add(appended);

@@ -12,7 +12,7 @@ use tokio::sync::{MappedMutexGuard, MutexGuard, Notify, OwnedMutexGuard};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::TicketId;
+use super::AssignmentId;
 use super::book::Book;
 use crate::Runtime;
 use crate::driver::Recorder;
@@ -29,7 +29,7 @@ pub(super) struct Ledger {
     pub closed: Notify,
     /// Empty until it is first needed, and after it has got ahead of the journal.
     book: tokio::sync::Mutex<Option<Book>>,
-    turns: Mutex<HashMap<TicketId, Weak<tokio::sync::Mutex<()>>>>,
+    turns: Mutex<HashMap<AssignmentId, Weak<tokio::sync::Mutex<()>>>>,
 }
 
 pub(super) type Page<'a> = MappedMutexGuard<'a, Book>;
@@ -42,7 +42,7 @@ pub(super) fn entries(events: impl IntoIterator<Item = Event>) -> Vec<Entry> {
 #[derive(Default)]
 pub(super) struct Appended {
     pub is_stored: bool,
-    pub opened: Vec<TicketId>,
+    pub opened: Vec<AssignmentId>,
     /// The store failed on the way, perhaps after it had taken the entries, so `opened` may lack some.
     pub is_unsure: bool,
 }
@@ -64,12 +64,12 @@ impl Ledger {
         *self.book.lock().await = Some(book);
     }
 
-    /// A second delivery of a ticket to this process waits for the first, whose call is then not lost at all.
-    pub async fn turn(&self, ticket: TicketId) -> OwnedMutexGuard<()> {
+    /// A second delivery of an assignment to this process waits for the first, whose call is then not lost at all.
+    pub async fn turn(&self, assignment: AssignmentId) -> OwnedMutexGuard<()> {
         let turn = {
             let mut turns = self.turns.lock();
-            let turn = turns.get(&ticket).and_then(Weak::upgrade).unwrap_or_default();
-            turns.insert(ticket, Arc::downgrade(&turn));
+            let turn = turns.get(&assignment).and_then(Weak::upgrade).unwrap_or_default();
+            turns.insert(assignment, Arc::downgrade(&turn));
             turn
         };
         turn.lock_owned().await

@@ -7,13 +7,13 @@ use serde::{Deserialize, Serialize};
 
 /// The journal entry that led to a call, and which of that entry's calls it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct TicketId(pub usize, pub usize);
+pub struct AssignmentId(pub usize, pub usize);
 
 /// Stands for one attempt at one step.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Ticket {
+pub struct Assignment {
     /// The same on every node that replays the journal.
-    pub id: TicketId,
+    pub id: AssignmentId,
     /// Which workers may take it.
     pub queue: Queue,
     /// When a retry is due, or when a call that some node has started must be over.
@@ -21,7 +21,7 @@ pub struct Ticket {
     pub not_before: Option<Timestamp>,
 }
 
-/// Which nodes may take a ticket.
+/// Which nodes may take an assignment.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Queue {
@@ -35,13 +35,13 @@ pub enum Queue {
     Node(String),
 }
 
-/// A ticket on its way to a node.
+/// An assignment on its way to a node.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Delivery {
     /// The run's `trace_id`.
     pub run: String,
     /// The call to make.
-    pub ticket: TicketId,
+    pub assignment: AssignmentId,
     /// An earlier delivery failed, so its call is lost if it started, and so is whatever it had to report.
     pub again: bool,
 }
@@ -55,7 +55,7 @@ pub struct Progress {
     pub standing: Standing,
     /// The calls that this work led to, up to a limit. [`crate::Runtime::look_at`] finds any others.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub tickets: Vec<Ticket>,
+    pub assignments: Vec<Assignment>,
 }
 
 /// What a run's workflow has to wait for.

@@ -1,15 +1,16 @@
 //! Runs that any node of a cluster can carry on.
 //!
-//! The journal in the shared store is the run's only state. Whichever node holds a [`Ticket`] brings its copy of the
-//! state machine up to date, carries out that one call and appends what happened; the journal's sequence numbers
-//! settle who was first. A [`Dispatcher`] only has to deliver each ticket at least once, since a ticket whose call has
-//! started never starts it again.
+//! The journal in the shared store is the run's only state. Whichever node holds an [`Assignment`] brings its copy of
+//! the state machine up to date, carries out that one call and appends what happened; the journal's sequence numbers
+//! settle who was first. A [`Dispatcher`] only has to deliver each assignment at least once, since an assignment whose
+//! call has started never starts it again.
 
 mod book;
 mod carry;
 mod ledger;
 mod messages;
 mod settings;
+pub(crate) mod shared_files;
 mod wait;
 mod watch;
 
@@ -25,14 +26,14 @@ use skillway_skill::{Code, Problem, Result};
 use tokio_util::sync::CancellationToken;
 
 use self::ledger::Ledger;
-pub use self::messages::{Delivery, Progress, Queue, Signal, Standing, Ticket, TicketId};
+pub use self::messages::{Assignment, AssignmentId, Delivery, Progress, Queue, Signal, Standing};
 pub use self::settings::TemporalSettings;
 use crate::{Config, Options, Runtime};
 
 /// What a [`Dispatcher`]'s methods return.
 pub type Sending<'a> = Pin<Box<dyn Future<Output = Result<()>> + Send + 'a>>;
 
-/// Gets tickets to the nodes that work. The `skillway-temporal` crate has one.
+/// Gets assignments to the nodes that work. The `skillway-temporal` crate has one.
 pub trait Dispatcher: Send + Sync {
     /// Makes the first connection, unless there has been one.
     fn connect(&self) -> Sending<'_>;
@@ -114,7 +115,7 @@ impl Runtime {
         self.cluster()?.dispatcher.check().await
     }
 
-    /// From now on, [`Runtime::carry`] gives back the tickets whose calls have not started, for other nodes to take.
+    /// From now on, [`Runtime::carry`] gives back the assignments whose calls have not started, for other nodes.
     pub fn leave_cluster(&self) {
         self.0.cluster.iter().for_each(|cluster| cluster.is_leaving.cancel());
     }

@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::book::Book;
 use super::carry::Carrier;
 use super::ledger::{Ledger, STORE_RETRY, entries};
-use super::{Signal, Standing, TicketId};
+use super::{AssignmentId, Signal, Standing};
 use crate::driver::{CANCEL_POLL, MAY_GO_ON, OnRecord, Recorder};
 use crate::{Running, Runtime};
 
@@ -28,8 +28,9 @@ impl Runtime {
     pub(crate) async fn begin_in_cluster(&self, recorder: Recorder, events: Vec<Event>) -> Result<Running> {
         let ledger = self.ledger(recorder.run.id())?;
         let mut book = Book::new(recorder, ledger.stop.clone());
-        let opened: Vec<TicketId> = events.into_iter().flat_map(|event| book.record(event)).collect();
-        if !book.open.is_empty() && !(book.run().is_single_call() && self.own_call(&book).is_some()) {
+        let opened: Vec<AssignmentId> = events.into_iter().flat_map(|event| book.record(event)).collect();
+        let is_made_here = book.run().is_single_call() && self.own_call(&book).is_some();
+        if !book.open.is_empty() && !is_made_here {
             self.cluster()?.dispatcher.connect().await?;
         }
         put_on_record(&mut book.recorder).await?;
@@ -64,14 +65,14 @@ impl Runtime {
 
     /// The call that this process makes itself: a run's only one, if it reads or no other node could make it; or the
     /// admission of a composite, which has no effect.
-    fn own_call(&self, book: &Book) -> Option<TicketId> {
-        let (ticket, open) = book.open.first_key_value().filter(|_| book.open.len() == 1)?;
+    fn own_call(&self, book: &Book) -> Option<AssignmentId> {
+        let (assignment, open) = book.open.first_key_value().filter(|_| book.open.len() == 1)?;
         let is_here = match book.node_needed(&open.call) {
             Some(node) => Some(node) == self.node_name(),
             None => !open.call.skill.writes() && open.call.script.is_none(),
         };
         let is_simple = open.call.skill.is_composite() || book.run().is_single_call();
-        (is_here && is_simple && !self.0.options.answers_only).then_some(*ticket)
+        (is_here && is_simple && !self.0.options.answers_only).then_some(*assignment)
     }
 }
 
@@ -95,7 +96,7 @@ async fn put_on_record(recorder: &mut Recorder) -> Result<()> {
 
 struct Waiter {
     ledger: Arc<Ledger>,
-    opened: Vec<TicketId>,
+    opened: Vec<AssignmentId>,
     /// A workflow may be waiting to hear of the run, even if no call is left.
     may_have_workflow: bool,
     /// One who only joins the wait must not end a hold, or the run's own caller would get `[redacted]`.
@@ -106,7 +107,7 @@ struct Waiter {
 }
 
 impl Waiter {
-    fn new(ledger: &Arc<Ledger>, book: &Book, opened: Vec<TicketId>, may_have_workflow: bool) -> Self {
+    fn new(ledger: &Arc<Ledger>, book: &Book, opened: Vec<AssignmentId>, may_have_workflow: bool) -> Self {
         let origin = book.run().origin();
         Self {
             ledger: Arc::clone(ledger),
@@ -167,23 +168,23 @@ impl Waiter {
         }
     }
 
-    /// Gives the tickets that are left for the dispatcher. That includes any that went wrong here.
-    async fn make_own_calls(&self) -> Result<Vec<TicketId>> {
+    /// Gives the assignments that are left for the dispatcher. That includes any that went wrong here.
+    async fn make_own_calls(&self) -> Result<Vec<AssignmentId>> {
         let mut opened = self.opened.clone();
         while let Ok(book) = self.ledger.current().await {
-            let own = self.ledger.runtime.own_call(&book).filter(|ticket| opened.contains(ticket));
-            let Some(ticket) = own else { break };
+            let own = self.ledger.runtime.own_call(&book).filter(|assignment| opened.contains(assignment));
+            let Some(assignment) = own else { break };
             // A command that stopped waiting would exit, and so cut its write short.
             let patience = if book.run().may_write() { Duration::MAX } else { STORE_PATIENCE };
             drop(book);
             let ledger = Arc::clone(&self.ledger);
             let carried = tokio::select! {
-                carried = tokio::spawn(async move { Carrier::new(&ledger, ticket).carry(false).await }) => carried,
+                carried = tokio::spawn(async move { Carrier::new(&ledger, assignment).carry(false).await }) => carried,
                 problem = self.look_for_cancel(patience) => return Err(problem),
             };
             let (Ok(Ok(news)), Ok(book)) = (carried, self.ledger.current().await) else { break };
-            opened = news.progress(&book).tickets.iter().map(|ticket| ticket.id).collect();
-            if opened.contains(&ticket) {
+            opened = news.progress(&book).assignments.iter().map(|assignment| assignment.id).collect();
+            if opened.contains(&assignment) {
                 break;
             }
         }

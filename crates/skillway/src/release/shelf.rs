@@ -204,9 +204,9 @@ impl Runtime {
         };
         let card = shelf.card(&name)?;
         let pinned = card.pins.iter().find(|pin| pin.is_for(caller)).map(|pin| pin.version.as_str());
-        let ticket = caller.context.task.clone().unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
-        let release = rollout::pick(&card.releases, wanted.or(pinned), &ticket)
-            .filter(|_| caller.may_use(&shelf.id(&name), &name));
+        let seed = caller.context.task.clone().unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
+        let release =
+            rollout::pick(&card.releases, wanted.or(pinned), &seed).filter(|_| caller.may_use(&shelf.id(&name), &name));
         let release = release.ok_or_else(|| {
             unreleased(&wanted.or(pinned).map_or(name.clone(), |version| format!("{name}@{version}")))
         })?;

@@ -6,6 +6,7 @@ mod figures;
 mod findings;
 mod gaps;
 mod habits;
+pub(crate) mod lookups;
 
 use jiff::{SignedDuration, Timestamp};
 use skillway_engine::{Caller, Service};

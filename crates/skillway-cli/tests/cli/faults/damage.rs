@@ -120,7 +120,8 @@ fn a_damaged_copy_of_a_release_is_fetched_again() {
     user.sources = vec!["@released".into()];
     let shelf = user.path("state/released");
     let remove_all = |_: &Path| fs::remove_dir_all(&shelf).unwrap();
-    let damages: [(&str, &dyn Fn(&Path)); 8] = [
+    type Damage<'a> = &'a dyn Fn(&Path);
+    let damages: [(&str, Damage); 8] = [
         ("main.sh", &edit),
         ("main.sh", &delete),
         ("SKILL.md", &delete),

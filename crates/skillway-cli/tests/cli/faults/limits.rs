@@ -43,6 +43,9 @@ fn a_skills_files_load_up_to_each_limit() {
         listed(user, &json!({"rules": vec![json!({"regex": r"rain \w+"}); size]}).to_string())
     });
     holds(8, "8 deep", |user, size| listed(user, &format!("input: {{a: 'string{}'}}", "[]".repeat(size))));
+    let user = User::new();
+    user.write("work/many.jsonl", "{\"name\": \"a\"}\n".repeat(200_001));
+    assert!(given(&user, &["--skills", "many.jsonl", "list"], "").contains("200000 skills"));
     let large = json!({"rules": vec![json!({"regex": r"\w{150}"}); 200]});
     assert!(listed(&User::new(), &large.to_string()).contains("size limit"));
 }
