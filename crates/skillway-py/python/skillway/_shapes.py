@@ -7,6 +7,7 @@ import enum
 import inspect
 import json
 import pathlib
+import re
 import types
 import typing
 import uuid
@@ -22,6 +23,7 @@ UNSTATED = object()
 """The default of a field that may be left out, when its value is not for a schema to tell."""
 
 JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", list: "array", dict: "object"}
+DECIMAL = r"^-?\d+(\.\d+)?$"
 
 
 def _same(value: Any) -> Any:
@@ -42,7 +44,7 @@ SCALARS: dict[Any, tuple[Json, Callable[[Any], Any]]] = {
     float: ({"type": "number"}, float),
     str: ({"type": "string"}, _same),
     decimal.Decimal: (
-        {"type": ["number", "string"], "pattern": r"^-?\d+(\.\d+)?$"},
+        {"type": ["number", "string"], "pattern": DECIMAL},
         lambda number: decimal.Decimal(str(number)),
     ),
     datetime.date: ({"type": "string", "format": "date"}, datetime.date.fromisoformat),
@@ -180,9 +182,8 @@ class Shapes:
 
         def read(value: Any) -> Any:
             given = JSON_TYPES[type(value)]
-            exact = [shape for shape in shapes if given in shape.json_types()]
-            numbers = [shape for shape in shapes if {"number", "integer"} & {*shape.json_types()}]
-            *first, last = exact or numbers
+            fitting = [shape for shape in shapes if _fits(shape.schema, value)] or shapes
+            *first, last = sorted(fitting, key=lambda shape: given not in shape.json_types())
             for shape in first:
                 try:
                     return shape.read(value)
@@ -224,6 +225,28 @@ class Shapes:
 
         schema = {"type": "object", "properties": properties, "required": required}
         return Shape(schema if self.is_output else schema | {"additionalProperties": False}, read)
+
+
+def _fits(schema: Json | bool, value: Any) -> bool:
+    """Enough of JSON Schema to tell a union's members apart, since `int` would read 1.5 or "007" without complaint."""
+    if isinstance(schema, bool):
+        return schema
+    given = {JSON_TYPES.get(type(value), "null")}
+    if type(value) is int or (type(value) is float and value.is_integer()):
+        given = {"integer", "number"}
+    if "type" in schema and given.isdisjoint(Shape(schema, _same).json_types()):
+        return False
+    if not any(_fits(member, value) for member in schema.get("anyOf", [True])):
+        return False
+    if isinstance(value, list):
+        places = schema.get("prefixItems", [schema.get("items", True)] * len(value))
+        return len(places) == len(value) and all(map(_fits, places, value))
+    if isinstance(value, dict):
+        known, others = schema.get("properties", {}), schema.get("additionalProperties", True)
+        is_whole = value.keys() >= {*schema.get("required", [])}
+        return is_whole and all(_fits(known.get(name, others), member) for name, member in value.items())
+    # Python cannot compile every pattern that an author may add, so only our own is tried.
+    return schema.get("pattern") != DECIMAL or not isinstance(value, str) or bool(re.match(DECIMAL, value))
 
 
 def _requirement(kind: Any) -> str | None:
