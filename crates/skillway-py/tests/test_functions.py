@@ -280,3 +280,14 @@ def test_no_file_can_pose_as_a_function(runtime, write_skill):
     assert [skill.id for skill in listing.skills] == ["@function#pay"]
     assert ["function" in problem.message for problem in listing.problems] == [True] * 3
     assert runtime.run("pay").data == "real"
+
+
+def test_what_a_partial_fixes_is_not_for_callers(runtime):
+    def pay(amount: int, key: str, lock: threading.Event) -> str:
+        """Pay."""
+        return key
+
+    runtime.skill(functools.partial(pay, key="secret", lock=threading.Event()), effect="read")
+    assert runtime.tools().tools[0]["function"]["parameters"]["properties"] == {"amount": {"type": "integer"}}
+    assert runtime.run("pay", {"amount": 1}).data == "secret"
+    assert runtime.run("pay", {"amount": 1, "key": "other"}).error.code == "invalid_input"

@@ -39,7 +39,9 @@ class Function:
 
         known, keys = hints(written), contract.keys()
         has_own_schema = not keys.isdisjoint(["input", "input_schema"])
-        self.parameters = inspect.signature(body).parameters
+        # What a partial has fixed is the program's own: callers neither see nor set it.
+        fixed = body.keywords if isinstance(body, functools.partial) else {}
+        self.parameters = {name: one for name, one in inspect.signature(body).parameters.items() if name not in fixed}
         fields = []
         for parameter in self.parameters.values():
             if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
