@@ -73,6 +73,8 @@ class Tree:
         (Item, {"name": "a", "size": None}, Item("a", None), {"size": "small"}),
         (list[Item], [{"name": "a"}], [Item("a")], [{"name": 1}]),
         (Annotated[int, "A count", {"minimum": 1}], 1, 1, 0),
+        (Annotated[int, pydantic.Field(gt=0, le=100)], 1, 1, 101),
+        (Annotated[pydantic.PositiveInt, "A count", {"maximum": 9}], 1, 1, -5),
     ],
 )
 def test_a_value_arrives_as_its_annotation_says_and_can_be_returned(runtime, kind, given, received, wrong):
@@ -291,3 +293,30 @@ def test_what_a_partial_fixes_is_not_for_callers(runtime):
     assert runtime.tools().tools[0]["function"]["parameters"]["properties"] == {"amount": {"type": "integer"}}
     assert runtime.run("pay", {"amount": 1}).data == "secret"
     assert runtime.run("pay", {"amount": 1, "key": "other"}).error.code == "invalid_input"
+
+
+def test_pydantics_paths_secrets_and_times_are_treated_as_our_own(runtime):
+    class Upload(pydantic.BaseModel, strict=True):
+        file: pydantic.FilePath
+        password: pydantic.SecretStr
+        day: date
+
+    class Receipt(pydantic.BaseModel):
+        at: datetime
+
+    @runtime.skill(effect="read")
+    def upload(what: Upload) -> Receipt:
+        """Upload a file."""
+        return Receipt(at=f"{what.day}T09:00:00")
+
+    def misplaced(count: int = pydantic.Field(3, ge=1)):
+        """Count."""
+
+    Path("note").touch()
+    given = {"file": "note", "password": "hunter2222", "day": "2027-01-02"}
+    result = runtime.run("upload", {"what": given})
+    assert result.unwrap() == {"at": "2027-01-02T09:00:00"}
+    assert "hunter2222" not in str(runtime.trace(result.trace_id))
+    assert runtime.run("upload", {"what": given | {"file": "../state/config.toml"}}).status == "error"
+    with pytest.raises(TypeError, match="in `Annotated`"):
+        runtime.skill(misplaced)

@@ -14,7 +14,7 @@ from . import _json, _skillway, _tasks
 from ._current import CALL
 from ._errors import SkillError
 from ._results import Call, Json
-from ._shapes import EMPTY, Field, Shapes, hints
+from ._shapes import EMPTY, Field, Shapes, hints, is_pydantics
 
 SECTION = re.compile(
     r"^(?:(?:Args|Arguments|Parameters|Returns|Raises|Examples?):?$|:param |:return|:raise)", re.MULTILINE
@@ -48,6 +48,8 @@ class Function:
                 kind = known.get(parameter.name, Any if has_own_schema else EMPTY)
                 if kind is EMPTY:
                     raise TypeError(f"the parameter `{parameter.name}` of {written.__name__} needs a type annotation")
+                if is_pydantics(parameter.default) and hasattr(parameter.default, "default_factory"):
+                    raise TypeError(f"`{parameter.name}`: put `Field(...)` in `Annotated`, and the default after `=`")
                 fields.append(Field(parameter.name, kind, parameter.default))
         self.takes = Shapes().record(fields, dict)
 
