@@ -320,3 +320,19 @@ def test_pydantics_paths_secrets_and_times_are_treated_as_our_own(runtime):
     assert runtime.run("upload", {"what": given | {"file": "../state/config.toml"}}).status == "error"
     with pytest.raises(TypeError, match="in `Annotated`"):
         runtime.skill(misplaced)
+
+
+def test_two_objects_do_not_share_a_methods_cache():
+    @dataclass
+    class Shop:
+        name: str
+
+        def owner(self) -> str:
+            """Name the owner."""
+            return self.name
+
+    for name in "ab":
+        runtime = skillway.Runtime([])
+        runtime.skill(Shop(name).owner, effect="read", cache="1h")
+        results = [runtime.run("owner") for _ in range(2)]
+        assert [(result.data, result.cached) for result in results] == [(name, False), (name, True)]

@@ -4,6 +4,7 @@ import contextvars
 import functools
 import inspect
 import logging
+import os
 import re
 import threading
 import weakref
@@ -36,6 +37,9 @@ class Function:
         documentation = inspect.getdoc(written) or ""
         self.description = description or " ".join(SECTION.split(documentation)[0].split())
         self.revision = _revision(written)
+        # One source text does other things with another `self`, other bound arguments or another closure.
+        if not inspect.isfunction(inspect.unwrap(body)) or inspect.ismethod(body) or written.__closure__:
+            self.revision += os.urandom(16).hex()
 
         known, keys = hints(written), contract.keys()
         has_own_schema = not keys.isdisjoint(["input", "input_schema"])
