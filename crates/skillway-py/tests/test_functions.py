@@ -4,7 +4,7 @@ import enum
 import functools
 import threading
 from dataclasses import dataclass, field
-from datetime import date, datetime, timezone
+from datetime import date, datetime, time, timezone
 from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Literal, TypedDict
@@ -73,6 +73,7 @@ class Tree:
         (Item, {"name": "a", "size": None}, Item("a", None), {"size": "small"}),
         (list[Item], [{"name": "a"}], [Item("a")], [{"name": 1}]),
         (Annotated[int, "A count", {"minimum": 1}], 1, 1, 0),
+        (Decimal, Decimal(100).normalize(), Decimal(100), "x"),
         (Annotated[int, pydantic.Field(gt=0, le=100)], 1, 1, 101),
         (Annotated[pydantic.PositiveInt, "A count", {"maximum": 9}], 1, 1, -5),
     ],
@@ -336,3 +337,24 @@ def test_two_objects_do_not_share_a_methods_cache():
         runtime.skill(Shop(name).owner, effect="read", cache="1h")
         results = [runtime.run("owner") for _ in range(2)]
         assert [(result.data, result.cached) for result in results] == [(name, False), (name, True)]
+
+
+def test_values_that_meet_their_annotations_pass(runtime):
+    class Note(pydantic.BaseModel):
+        text: str | None
+
+    @dataclass
+    class Code:
+        value: int | str
+
+    @runtime.skill(effect="read")
+    def note(at: time = time(9)) -> Note:
+        """Give a note."""
+        return Note(text="")
+
+    @runtime.skill(effect="read")
+    def code() -> Code:
+        """Give a code."""
+        return Code("")
+
+    assert (runtime.run("note").unwrap(), runtime.run("code").unwrap()) == ({"text": ""}, {"value": ""})

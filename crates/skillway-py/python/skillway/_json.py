@@ -22,6 +22,9 @@ def _plain(value: object) -> object:
         return value.total_seconds()
     if isinstance(value, os.PathLike):
         return os.fsdecode(value)
+    # A schema takes no exponent, but a huge one would take all memory to write out.
+    if isinstance(value, decimal.Decimal) and abs(value.adjusted()) < 400:
+        return format(value, "f")
     if isinstance(value, decimal.Decimal | uuid.UUID):
         return str(value)
     if isinstance(value, Mapping):

@@ -223,7 +223,9 @@ class Shapes:
                 properties[field.name] = shape.schema
             else:
                 whole = dataclasses.replace(shape, nullable=shape.nullable or field.default is None).whole()
-                properties[field.name] = whole if self.is_output else whole | _stated(field.default, shape)
+                properties[field.name] = (
+                    _may_be_empty(whole) if self.is_output else whole | _stated(field.default, shape)
+                )
 
         def read(members: Json) -> Any:
             return build(**implied | {name: shapes[name].decode(member) for name, member in members.items()})
@@ -277,6 +279,8 @@ def _written_out(part: Any, definitions: Json, within: tuple[str, ...], is_outpu
         # The model itself checks what lies deeper.
         target = {} if name in within else definitions[name]
         return _written_out(target, definitions, (*within, name), is_output) | written
+    if is_output and part.get("type") == "object" and "properties" in part:
+        written["properties"] = {name: _may_be_empty(field) for name, field in written["properties"].items()}
     if part.get("type") != "string":
         return written
     if part.get("format") == "password":
@@ -289,6 +293,11 @@ def _written_out(part: Any, definitions: Json, within: tuple[str, ...], is_outpu
     return written | {"format": "path"} if part.get("format") in ("file-path", "directory-path") else written
 
 
+def _may_be_empty(field: Json) -> Json:
+    """A result's union or `Any` may hold an empty text, as its `str` may."""
+    return field if "type" in field else {"minLength": 0} | field
+
+
 def _choice(options: Iterable[Any]) -> Shape:
     pairs = [(json.loads(_json.dumps(option)), option) for option in options]
     values = [value for value, _ in pairs if value is not None]
@@ -299,8 +308,9 @@ def _choice(options: Iterable[Any]) -> Shape:
 
 def _stated(default: Any, shape: Shape) -> Json:
     """A default goes in the schema, where an approver sees it, if it comes back from JSON as it is."""
-    # A path that a caller gives must be in the workspace, and the author's own need not be.
-    if default is EMPTY or default is UNSTATED or default is None or '"format": "path"' in _json.dumps(shape.schema):
+    # A caller's path must be in the workspace and a caller's time needs a zone. The author's own need neither.
+    is_checked = re.search('"format": "(path|time|date-time)"', _json.dumps(shape.schema))
+    if default is EMPTY or default is UNSTATED or default is None or is_checked:
         return {}
     try:
         written = json.loads(_json.dumps(default))
