@@ -66,6 +66,7 @@ class Session:
         system_user, zone = _skillway.system_context()
         self._functions: dict[str, Function] = {}
         self._on_approval, self._is_model = on_approval, False
+        self._has_user = bool(user)
         # A program that names itself acts for others, and the account that it runs under is none of them.
         user = user or (None if caller else system_user)
         self._context = {"caller": caller or system_user, "user": user, "timezone": timezone or zone, "task": task}
@@ -87,6 +88,9 @@ class Session:
         """The same library and functions, with what is given in place of this one's. It is cheap to make."""
         view, given = self._view(type(self)), {"caller": caller, "user": user, "timezone": timezone, "task": task}
         view._context = self._context | {key: value for key, value in given.items() if value is not None}
+        view._has_user = self._has_user or user is not None
+        if caller and not view._has_user:
+            view._context["user"] = None
         view._on_approval = on_approval or self._on_approval
         return view
 
