@@ -164,3 +164,10 @@ def test_a_write_that_a_crash_interrupted_is_asked_about_again(python, runtime):
     sent = register(runtime)
     result = runtime.resume(runtime.runs()[0].trace_id)
     assert ("may have taken effect" in result.approvals[0].reason, sent) == (True, [])
+
+
+@pytest.mark.parametrize(("decision", "status"), [("approve", "success"), ("reject", "error")])
+def test_a_decision_made_elsewhere_while_the_callback_thinks_stands(runtime, command, decision, status):
+    sent = register(runtime)
+    slow = runtime.with_context(on_approval=lambda call: bool(command(decision, call.trace_id)))
+    assert (slow.run("send", {"text": "a"}).status, len(sent)) == (status, status == "success")

@@ -173,8 +173,9 @@ class Prompt(Record):
 
 
 class Approval(Record):
-    """Exactly what would run."""
+    """Exactly what would run. Only `on_approval` is given the `trace_id`."""
 
+    trace_id: str | None
     step: str
     id: str
     skill: str

@@ -142,8 +142,10 @@ class Session:
         """Takes a run as far as it can go, asking the approver about each call that waits."""
         envelope = Envelope((yield self._request(operation, True, **arguments)))
         while self._on_approval and envelope.approvals:
-            call, run = envelope.approvals[0], envelope.trace_id
-            fingerprints = [call.fingerprint]
+            run = envelope.trace_id
+            call = Approval(envelope.approvals[0] | {"trace_id": run})
+            # Taken first, since the approver may change what it is given.
+            fingerprint = call.fingerprint
             try:
                 verdict: object = self._on_approval(call)
                 if isinstance(verdict, Awaitable):
@@ -157,13 +159,22 @@ class Session:
             if verdict is None:
                 break
             if verdict is True:
-                envelope = Envelope((yield self._request("approve", True, id=run, fingerprints=fingerprints)))
+                envelope = Envelope((yield from self._approve(run, fingerprint)))
             elif verdict is False:
                 envelope = Envelope((yield self._request("reject", True, id=run)))
             else:
                 # A typed "no" is true in Python.
                 raise TypeError(f"`on_approval` must give True, False or None, not {verdict!r}; run {run} still waits")
         return envelope
+
+    def _approve(self, run: str, fingerprint: str) -> Steps[Any]:
+        try:
+            return (yield self._request("approve", True, id=run, fingerprints=[fingerprint]))
+        except SkillwayError as error:
+            if error.code != "conflict" or (yield self._request("result", id=run))["status"] == "needs_approval":
+                raise
+        # Someone else decided while the approver was thinking.
+        return (yield self._request("resume", True, id=run, answer=None, input=None))
 
 
 class operation(Generic[P, T]):
