@@ -16,10 +16,11 @@ class SkillwayError(Exception):
         retry_after_ms: int | None = None,
     ) -> None:
         super().__init__(code, message)
-        self.code = code
-        self.message = message
-        self.user_message = user_message or message
-        self.retryable = retryable
+        # An HTTP status as the code, or an exception as the message, must still reach the caller.
+        self.code = str(code)
+        self.message = str(message)
+        self.user_message = str(user_message or message)
+        self.retryable = bool(retryable)
         self.retry_after_ms = retry_after_ms
         self.trace_id: str | None = None
         """The run's, when the error came from `Envelope.unwrap`."""

@@ -135,11 +135,13 @@ def _call(function: Function, given: Json, answer: _skillway.Answer, request: _t
 def _await(work: Awaitable[Any], request: _tasks.Request | None) -> Any:
     import asyncio
 
-    async def awaited() -> tuple[Any, SystemExit | None]:
+    async def awaited() -> tuple[Any, BaseException | None]:
         try:
             return await work, None
-        # In a task, this would end the loop.
-        except SystemExit as error:
+        # In a task, these would end the loop. On the main thread, an interrupt is a real Ctrl-C and should.
+        except (SystemExit, KeyboardInterrupt) as error:
+            if isinstance(error, KeyboardInterrupt) and threading.current_thread() is threading.main_thread():
+                raise
             return None, error
 
     if request and request.ended:
