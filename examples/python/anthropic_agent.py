@@ -23,7 +23,9 @@ async def main(skills: str, model: str, request: str) -> None:
             break
         results = await asyncio.gather(*(runtime.call_tool(offered, call.name, call.input) for call in calls))
         blocks = [
-            ToolResultBlockParam(type="tool_result", tool_use_id=call.id, content=json.dumps(result))
+            ToolResultBlockParam(
+                type="tool_result", tool_use_id=call.id, content=json.dumps(result, ensure_ascii=False)
+            )
             for call, result in zip(calls, results)
         ]
         messages += [{"role": "assistant", "content": message.content}, {"role": "user", "content": blocks}]

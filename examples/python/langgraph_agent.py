@@ -25,7 +25,11 @@ def act(state: MessagesState) -> dict[str, Any]:
     message = state["messages"][-1]
     calls = message.tool_calls if isinstance(message, AIMessage) else []
     results = [(call["id"], runtime.call_tool(offered, call["name"], call["args"])) for call in calls]
-    return {"messages": [ToolMessage(json.dumps(result), tool_call_id=call_id) for call_id, result in results]}
+    return {
+        "messages": [
+            ToolMessage(json.dumps(result, ensure_ascii=False), tool_call_id=call_id) for call_id, result in results
+        ]
+    }
 
 
 graph = StateGraph(MessagesState).add_node("model", think).add_node("tools", act)

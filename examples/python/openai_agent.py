@@ -26,4 +26,4 @@ for _ in range(10):
     messages.append(json.loads(message.to_json()))
     for call in calls:
         result = runtime.call_tool(offered, call.function.name, call.function.arguments)
-        messages.append({"role": "tool", "tool_call_id": call.id, "content": json.dumps(result)})
+        messages.append({"role": "tool", "tool_call_id": call.id, "content": json.dumps(result, ensure_ascii=False)})
