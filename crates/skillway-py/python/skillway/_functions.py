@@ -14,8 +14,9 @@ from typing import Any
 from . import _json, _skillway, _tasks
 from ._current import CALL
 from ._errors import SkillError
+from ._pydantic import is_pydantics
 from ._results import Call, Json
-from ._shapes import EMPTY, Field, Shapes, hints, is_pydantics
+from ._shapes import EMPTY, Field, Shapes, hints
 
 SECTION = re.compile(
     r"^(?:(?:Args|Arguments|Parameters|Returns|Raises|Examples?):?$|:param |:return|:raise)", re.MULTILINE

@@ -4,7 +4,6 @@ import dataclasses
 import datetime
 import decimal
 import enum
-import importlib
 import inspect
 import json
 import pathlib
@@ -16,7 +15,7 @@ from collections import abc
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from . import _json
+from . import _json, _pydantic
 from ._results import Json
 
 EMPTY = inspect.Parameter.empty
@@ -113,7 +112,7 @@ class Shapes:
     def of(self, kind: Any) -> Shape:
         origin, arguments = typing.get_origin(kind) or kind, typing.get_args(kind)
         if origin is typing.Annotated:
-            shape = self.of_pydantic(kind) if any(map(is_pydantics, arguments[1:])) else self.of(arguments[0])
+            shape = self.of_pydantic(kind) if any(map(_pydantic.is_pydantics, arguments[1:])) else self.of(arguments[0])
             notes = [{"description": note} if isinstance(note, str) else note for note in arguments[1:]]
             added = {key: value for note in notes if isinstance(note, dict) for key, value in note.items()}
             return dataclasses.replace(shape, schema=shape.schema | added)
@@ -173,11 +172,7 @@ class Shapes:
         raise TypeError(f"{kind.__name__} has no JSON Schema; use a dataclass, a TypedDict or a built-in type")
 
     def of_pydantic(self, kind: Any) -> Shape:
-        adapter = importlib.import_module("pydantic").TypeAdapter(kind)
-        schema = adapter.json_schema(mode="serialization" if self.is_output else "validation")
-        schema = _written_out(schema, schema.pop("$defs", {}), (), self.is_output)
-        # As JSON, or a strict model would refuse a date's text.
-        return Shape(schema, lambda value: adapter.validate_json(json.dumps(value)))
+        return Shape(*_pydantic.adapt(kind, self.is_output))
 
     def union(self, kinds: tuple[Any, ...]) -> Shape:
         shapes = [self.of(kind) for kind in kinds if kind is not type(None)]
@@ -224,7 +219,7 @@ class Shapes:
             else:
                 whole = dataclasses.replace(shape, nullable=shape.nullable or field.default is None).whole()
                 properties[field.name] = (
-                    _may_be_empty(whole) if self.is_output else whole | _stated(field.default, shape)
+                    _pydantic.may_be_empty(whole) if self.is_output else whole | _stated(field.default, shape)
                 )
 
         def read(members: Json) -> Any:
@@ -256,46 +251,10 @@ def _fits(schema: Json | bool, value: Any) -> bool:
     return schema.get("pattern") != DECIMAL or not isinstance(value, str) or bool(re.match(DECIMAL, value))
 
 
-def is_pydantics(note: object) -> bool:
-    """Whether it is a `Field(...)`, a constraint or a validator, which only Pydantic can apply."""
-    return type(note).__module__.partition(".")[0] in ("pydantic", "annotated_types")
-
-
 def _requirement(kind: Any) -> str | None:
     """Python 3.10 has these marks only in `typing_extensions`, so they are known by name."""
     name: str | None = getattr(typing.get_origin(kind), "_name", None)
     return name if name in ("Required", "NotRequired") else None
-
-
-def _written_out(part: Any, definitions: Json, within: tuple[str, ...], is_output: bool) -> Any:
-    """A Pydantic model's schema with no references, since those would break inside another schema."""
-    if isinstance(part, list):
-        return [_written_out(item, definitions, within, is_output) for item in part]
-    if not isinstance(part, dict):
-        return part
-    written = {key: _written_out(value, definitions, within, is_output) for key, value in part.items()}
-    if isinstance(part.get("$ref"), str):
-        name = written.pop("$ref").rpartition("/")[2]
-        # The model itself checks what lies deeper.
-        target = {} if name in within else definitions[name]
-        return _written_out(target, definitions, (*within, name), is_output) | written
-    if is_output and part.get("type") == "object" and "properties" in part:
-        written["properties"] = {name: _may_be_empty(field) for name, field in written["properties"].items()}
-    if part.get("type") != "string":
-        return written
-    if part.get("format") == "password":
-        written["sensitive"] = True
-    if is_output:
-        # As for `WRITTEN_AS_TEXT`: a time need not have a zone.
-        if part.get("format") in ("date-time", "time"):
-            del written["format"]
-        return {"minLength": 0} | written
-    return written | {"format": "path"} if part.get("format") in ("file-path", "directory-path") else written
-
-
-def _may_be_empty(field: Json) -> Json:
-    """A result's union or `Any` may hold an empty text, as its `str` may."""
-    return field if "type" in field else {"minLength": 0} | field
 
 
 def _choice(options: Iterable[Any]) -> Shape:
