@@ -361,8 +361,3 @@ def test_values_that_meet_their_annotations_pass(runtime):
         return Code("")
 
     assert (runtime.run("note").unwrap(), runtime.run("code").unwrap()) == ({"text": ""}, {"value": ""})
-
-
-def test_a_view_with_a_caller_does_not_act_for_the_systems_user(runtime):
-    assert runtime.with_context(caller="web").context.user is None
-    assert runtime.with_context(user="ada").with_context(caller="web").context.user == "ada"

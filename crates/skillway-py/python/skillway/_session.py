@@ -6,6 +6,7 @@ import atexit
 import functools
 import os
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from types import EllipsisType
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypeAlias, TypeVar, overload
 
 from . import _json, _skillway
@@ -63,35 +64,38 @@ class Session:
             self._core = _skillway.Core(sources, config, home, working_folder)
         except _skillway.Failure as failure:
             raise from_native(failure) from None
-        system_user, zone = _skillway.system_context()
         self._functions: dict[str, Function] = {}
         self._on_approval, self._is_model = on_approval, False
-        self._has_user = bool(user)
-        # A program that names itself acts for others, and the account that it runs under is none of them.
-        user = user or (None if caller else system_user)
-        self._context = {"caller": caller or system_user, "user": user, "timezone": timezone or zone, "task": task}
+        self._system = _skillway.system_context()
+        given_context = {"caller": caller, "user": user, "timezone": timezone, "task": task}
+        self._given: dict[str, str | None] = {key: value for key, value in given_context.items() if value}
 
     @property
     def context(self) -> Context:
         """Who calls are made for."""
-        return Context(self._context)
+        account, zone = self._system
+        # A program that names itself acts for others, and the account that it runs under is none of them.
+        usual = {"caller": account, "user": None if "caller" in self._given else account, "timezone": zone}
+        return Context({**usual, "task": None, **self._given})
 
     def with_context(
         self,
         *,
         caller: str | None = None,
-        user: str | None = None,
+        user: str | EllipsisType | None = ...,
         timezone: str | None = None,
-        task: str | None = None,
-        on_approval: Approver | None = None,
+        task: str | EllipsisType | None = ...,
+        on_approval: Approver | EllipsisType | None = ...,
     ) -> Self:
-        """The same library and functions, with what is given in place of this one's. It is cheap to make."""
-        view, given = self._view(type(self)), {"caller": caller, "user": user, "timezone": timezone, "task": task}
-        view._context = self._context | {key: value for key, value in given.items() if value is not None}
-        view._has_user = self._has_user or user is not None
-        if caller and not view._has_user:
-            view._context["user"] = None
-        view._on_approval = on_approval or self._on_approval
+        """The same library and functions, with what is given in place of this one's. It is cheap to make.
+
+        `None` clears the `user`, the `task` or `on_approval`.
+        """
+        view = self._view(type(self))
+        given = {"caller": caller or ..., "user": user, "timezone": timezone or ..., "task": task}
+        view._given = self._given | {key: value for key, value in given.items() if not isinstance(value, EllipsisType)}
+        if not isinstance(on_approval, EllipsisType):
+            view._on_approval = on_approval
         return view
 
     @overload
@@ -135,7 +139,7 @@ class Session:
         return view
 
     def _request(self, operation: str, runs: bool = False, /, **arguments: Any) -> Request:
-        caller = _json.dumps({**self._context, "is_model": self._is_model})
+        caller = _json.dumps({**self.context, "is_model": self._is_model})
         return Request(self._core, caller, operation, arguments, runs)
 
     def _drive(self, operation: str, /, **arguments: Any) -> Steps[Envelope]:
