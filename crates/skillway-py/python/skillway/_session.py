@@ -10,6 +10,7 @@ from types import EllipsisType
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypeAlias, TypeVar, overload
 
 from . import _json, _skillway
+from ._current import CALL
 from ._errors import SkillwayError, from_native
 from ._launcher import name_launcher
 from ._results import Approval, Context, Envelope
@@ -72,10 +73,13 @@ class Session:
 
     @property
     def context(self) -> Context:
-        """Who calls are made for."""
+        """Who calls are made for. Inside a registered function, what was not given is that of its call."""
         account, zone = self._system
         # A program that names itself acts for others, and the account that it runs under is none of them.
         usual = {"caller": account, "user": None if "caller" in self._given else account, "timezone": zone}
+        # The task is not passed on: like a flow's steps, a function's own calls are not for the loop guard to count.
+        if outer := CALL.get(None):
+            usual = {key: outer.context.get(key) for key in usual}
         return Context({**usual, "task": None, **self._given})
 
     def with_context(
