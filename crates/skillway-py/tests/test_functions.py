@@ -3,11 +3,14 @@ import contextvars
 import enum
 import functools
 import threading
+from collections import deque
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timezone
 from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Literal, TypedDict
+from uuid import UUID
 
 import pydantic
 import pytest
@@ -361,3 +364,35 @@ def test_values_that_meet_their_annotations_pass(runtime):
         return Code("")
 
     assert (runtime.run("note").unwrap(), runtime.run("code").unwrap()) == ({"text": ""}, {"value": ""})
+
+
+@pytest.mark.parametrize(
+    ("kind", "result", "data"),
+    [
+        (dict[date, int], {date(2027, 1, 2): 1}, {"2027-01-02": 1}),
+        (list[dict[Size, int]], [{Size.SMALL: 1}], [{"small": 1}]),
+        (dict[UUID, int], {UUID(int=0): 1}, {str(UUID(int=0)): 1}),
+        (Sequence[int], range(2), [0, 1]),
+        (Sequence[Size], deque(Size), ["small", "large"]),
+        (Iterable[str], {"b": 1, "a": 2}.keys(), ["b", "a"]),
+        (Iterable[int], {"b": 1, "a": 2}.values(), [1, 2]),
+        (Iterable[dict[Size, int]], ({size: 1} for size in Size), [{"small": 1}, {"large": 1}]),
+    ],
+)
+def test_a_result_that_meets_its_annotation_is_written(runtime, kind, result, data):
+    @runtime.skill
+    def give() -> kind:
+        """Give a result."""
+        return result
+
+    assert runtime.run("give", yes=True).unwrap() == data
+
+
+def test_a_result_that_cannot_be_written_says_why(runtime):
+    def grid() -> dict[tuple[int, int], int]:
+        """Give a grid."""
+
+    with pytest.raises(TypeError, match="the keys of a JSON object"):
+        runtime.skill(grid)
+    runtime.skill(lambda: (1 / number for number in [0]), name="lazy", description="Divide.", effect="read")
+    assert "ZeroDivisionError" in runtime.run("lazy").error.message

@@ -121,16 +121,16 @@ def _call(function: Function, given: Json, answer: _skillway.Answer, request: _t
         result = body()
         if inspect.isawaitable(result):
             result = _await(result, request)
+        # A generator's own code runs as it is written out, and may raise anything.
+        try:
+            answer.succeed(_json.dumps(result))
+        except _json.UNWRITABLE as error:
+            answer.bad_output(_printable(str(error)))
     except SkillError as error:
         _report(answer, error)
     except BaseException as error:
         logging.getLogger("skillway").exception("the skill `%s` raised an exception", function.name)
         answer.crash(_printable(f"{type(error).__name__}: {error}"))
-    else:
-        try:
-            answer.succeed(_json.dumps(result))
-        except _json.UNWRITABLE as error:
-            answer.bad_output(_printable(str(error)))
 
 
 def _await(work: Awaitable[Any], request: _tasks.Request | None) -> Any:

@@ -4,10 +4,24 @@ import enum
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping, MappingView, Sequence
+from collections.abc import Set as AbstractSet
+from typing import cast
 
 
 def _plain(value: object) -> object:
+    """A copy made of JSON's own types. The encoder's `default` would not do, as it is never asked about a key."""
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, Mapping):
+        return {_plain(key): _plain(member) for key, member in value.items()}
+    # Not every iterable: a table may iterate over the names of its columns.
+    if isinstance(value, Sequence | MappingView | Iterator) and not isinstance(value, bytes | bytearray | memoryview):
+        return [_plain(item) for item in cast(Iterable[object], value)]
+    return _plain(_simpler(value))
+
+
+def _simpler(value: object) -> object:
     # Few values get here, and these take longer to import than all the rest of the package.
     import dataclasses
     import datetime
@@ -27,9 +41,7 @@ def _plain(value: object) -> object:
         return format(value, "f")
     if isinstance(value, decimal.Decimal | uuid.UUID):
         return str(value)
-    if isinstance(value, Mapping):
-        return dict(value)
-    if isinstance(value, set | frozenset):
+    if isinstance(value, AbstractSet):
         return sorted(value, key=dumps)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
@@ -38,7 +50,7 @@ def _plain(value: object) -> object:
     raise TypeError(f"a value of type {type(value).__name__} cannot be written as JSON")
 
 
-_encode = json.JSONEncoder(default=_plain, allow_nan=False).encode
+_encode = json.JSONEncoder(allow_nan=False).encode
 _LONG_NUMBER = re.compile("[0-9]{19}")
 
 
@@ -48,7 +60,10 @@ def _check_size(digits: str) -> None:
 
 
 def dumps(value: object) -> str:
-    text = _encode(value)
+    try:
+        text = _encode(value)
+    except TypeError:
+        text = _encode(_plain(value))
     if _LONG_NUMBER.search(text):
         json.loads(text, parse_int=_check_size)
     return text

@@ -194,7 +194,7 @@ class Shapes:
         return Shape({"anyOf": [shape.schema for shape in shapes]}, read, nullable)
 
     def mapping(self, key: Any, value: Any) -> Shape:
-        if key not in (str, Any) and not self.is_output:
+        if key not in (str, Any) and (not self.is_output or self.of(key).schema.get("type") in ("array", "object")):
             raise TypeError("the keys of a JSON object are `str`")
         item = self.of(value)
         schema = {"type": "object", "additionalProperties": item.whole() or True}
