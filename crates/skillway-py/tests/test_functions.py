@@ -396,3 +396,26 @@ def test_a_result_that_cannot_be_written_says_why(runtime):
         runtime.skill(grid)
     runtime.skill(lambda: (1 / number for number in [0]), name="lazy", description="Divide.", effect="read")
     assert "ZeroDivisionError" in runtime.run("lazy").error.message
+
+
+def test_a_secret_arrives_whole_and_stays_out_of_the_journal(runtime):
+    class Login(pydantic.BaseModel):
+        password: pydantic.SecretStr = pydantic.Field(alias="pass")
+        second: pydantic.SecretStr | None = None
+        spares: list[pydantic.SecretBytes] = []
+        pin: pydantic.SecretStr = pydantic.SecretStr("usual")
+
+    seen = []
+
+    @runtime.skill
+    def log_in(login: Login, token: pydantic.SecretStr) -> Login:
+        """Log in."""
+        seen.append((login, token.get_secret_value()))
+        return login
+
+    given = {"pass": "hunter-one", "second": "hunter-two", "spares": ["hunter-three"]}
+    for login in [Login(**given), given]:
+        waiting = runtime.run("log-in", {"login": login, "token": pydantic.SecretStr("hunter-four")})
+        result = runtime.approve(waiting.trace_id)
+        assert (result.status, seen.pop()) == ("success", (Login(**given), "hunter-four"))
+        assert "hunter" not in str([result, runtime.trace(result.trace_id)])

@@ -8,20 +8,23 @@ from collections.abc import Iterable, Iterator, Mapping, MappingView, Sequence
 from collections.abc import Set as AbstractSet
 from typing import cast
 
+MASK = "**********"
+"""What Pydantic writes for a secret."""
 
-def _plain(value: object) -> object:
+
+def _plain(value: object, reveal: bool) -> object:
     """A copy made of JSON's own types. The encoder's `default` would not do, as it is never asked about a key."""
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, Mapping):
-        return {_plain(key): _plain(member) for key, member in value.items()}
+        return {_plain(key, reveal): _plain(member, reveal) for key, member in value.items()}
     # Not every iterable: a table may iterate over the names of its columns.
     if isinstance(value, Sequence | MappingView | Iterator) and not isinstance(value, bytes | bytearray | memoryview):
-        return [_plain(item) for item in cast(Iterable[object], value)]
-    return _plain(_simpler(value))
+        return [_plain(item, reveal) for item in cast(Iterable[object], value)]
+    return _plain(_simpler(value, reveal), reveal)
 
 
-def _simpler(value: object) -> object:
+def _simpler(value: object, reveal: bool) -> object:
     # Few values get here, and these take longer to import than all the rest of the package.
     import dataclasses
     import datetime
@@ -46,8 +49,21 @@ def _simpler(value: object) -> object:
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if hasattr(value, "model_dump") and not isinstance(value, type):
-        return value.model_dump(mode="json", by_alias=True)
+        dumped = value.model_dump(mode="json", by_alias=True)
+        return _unmasked(dumped, value.model_dump(by_alias=True)) if reveal and MASK in repr(dumped) else dumped
+    if hasattr(value, "get_secret_value") and not isinstance(value, type):
+        secret = value.get_secret_value() if reveal else MASK
+        return secret.decode() if isinstance(secret, bytes) else secret
     raise TypeError(f"a value of type {type(value).__name__} cannot be written as JSON")
+
+
+def _unmasked(dumped: object, whole: object) -> object:
+    """Puts the secrets back in a model's JSON, from its dump as Python's values."""
+    if isinstance(dumped, dict) and isinstance(whole, dict) and len(dumped) == len(whole):
+        return dict(zip(dumped, map(_unmasked, dumped.values(), whole.values())))
+    if isinstance(dumped, list) and isinstance(whole, Sequence | AbstractSet) and len(dumped) == len(whole):
+        return list(map(_unmasked, dumped, whole))
+    return whole if dumped == MASK and hasattr(whole, "get_secret_value") else dumped
 
 
 _encode = json.JSONEncoder(allow_nan=False).encode
@@ -59,11 +75,12 @@ def _check_size(digits: str) -> None:
         raise ValueError("a whole number beyond 64 bits would lose digits; give it as text")
 
 
-def dumps(value: object) -> str:
+def dumps(value: object, reveal: bool = False) -> str:
+    """Pydantic's secrets are masked unless `reveal`."""
     try:
         text = _encode(value)
     except TypeError:
-        text = _encode(_plain(value))
+        text = _encode(_plain(value, reveal))
     if _LONG_NUMBER.search(text):
         json.loads(text, parse_int=_check_size)
     return text

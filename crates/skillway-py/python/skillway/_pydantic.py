@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
+from ._json import MASK
 from ._results import Json
 
 
@@ -29,6 +30,11 @@ def _written_out(part: Any, definitions: Json, within: tuple[str, ...], is_outpu
     if not isinstance(part, dict):
         return part
     written = {key: _written_out(value, definitions, within, is_output) for key, value in part.items()}
+    # Skillway would fill the mask in. With no default in the schema, the model uses its own.
+    if "properties" in part and part.get("type") == "object":
+        for field in written["properties"].values():
+            if MASK in repr(field.get("default")):
+                del field["default"]
     if isinstance(part.get("$ref"), str):
         name = written.pop("$ref").rpartition("/")[2]
         # The model itself checks what lies deeper.

@@ -167,7 +167,7 @@ class Shapes:
                     has_factory = field.default_factory is not dataclasses.MISSING
                     fields.append(Field(field.name, known[field.name], UNSTATED if has_factory else default))
             return self.inside(kind).record(fields, typing.cast(Any, kind))
-        if hasattr(kind, "model_json_schema"):
+        if hasattr(kind, "model_json_schema") or hasattr(kind, "get_secret_value"):
             return self.of_pydantic(kind)
         raise TypeError(f"{kind.__name__} has no JSON Schema; use a dataclass, a TypedDict or a built-in type")
 

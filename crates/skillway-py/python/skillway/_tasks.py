@@ -35,7 +35,7 @@ class Request:
     def __init__(self, core: _skillway.Core, caller: str, operation: str, arguments: object, runs: bool) -> None:
         self.core, self.caller, self.runs, self.number = core, caller, runs, next(numbers)
         try:
-            self.operation = _json.dumps({operation: arguments})
+            self.operation = _json.dumps({operation: arguments}, reveal=True)
         except _json.UNWRITABLE as error:
             raise SkillwayError("invalid_input", str(error)) from None
         self.variables, self.thread = contextvars.copy_context(), threading.get_ident()
