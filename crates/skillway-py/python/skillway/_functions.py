@@ -4,7 +4,6 @@ import contextvars
 import functools
 import inspect
 import logging
-import os
 import re
 import threading
 import weakref
@@ -13,6 +12,7 @@ from typing import Any
 
 from . import _json, _skillway, _tasks
 from ._current import CALL
+from ._definitions import Definition
 from ._errors import SkillError
 from ._pydantic import is_pydantics
 from ._results import Call, Json
@@ -30,17 +30,13 @@ class Function:
 
     def __init__(self, body: Callable[..., Any], name: str | None, description: str | None, contract: Json) -> None:
         self.body, self.number = body, next(_tasks.numbers)
-        written = _definition(body)
+        self.definition = Definition(body)
+        written = self.definition.written
         if inspect.isgeneratorfunction(written) or inspect.isasyncgenfunction(written):
             raise TypeError("a generator cannot be a skill, which has one result")
-        self.origin = f"{written.__module__}.{written.__qualname__}"
         self.name = name or written.__name__.strip("_").replace("_", "-")
         documentation = inspect.getdoc(written) or ""
         self.description = description or " ".join(SECTION.split(documentation)[0].split())
-        self.revision = _revision(written)
-        # One source text does other things with another `self`, other bound arguments or another closure.
-        if not inspect.isfunction(inspect.unwrap(body)) or inspect.ismethod(body) or written.__closure__:
-            self.revision += os.urandom(16).hex()
 
         known, keys = hints(written), contract.keys()
         has_own_schema = not keys.isdisjoint(["input", "input_schema"])
@@ -75,22 +71,6 @@ class Function:
         by_place = [parameter for parameter in self.parameters.values() if parameter.kind is parameter.POSITIONAL_ONLY]
         placed = [named.pop(parameter.name, parameter.default) for parameter in by_place]
         return functools.partial(self.body, *placed, **named)
-
-
-def _definition(body: Any) -> Any:
-    """The `def` behind a partial, a wrapper or an object that can be called."""
-    while isinstance(body, functools.partial):
-        body = body.func
-    body = inspect.unwrap(body)
-    return body if inspect.isroutine(body) else type(body).__call__
-
-
-def _revision(written: Any) -> str:
-    try:
-        return inspect.getfile(written) + inspect.getsource(written)
-    except (OSError, TypeError):
-        code = getattr(written, "__code__", None)
-        return repr(code and (code.co_code, code.co_consts, code.co_names))
 
 
 def _output_schema(kind: Any) -> Json:

@@ -125,11 +125,11 @@ class Session:
             if not callable(body):
                 raise TypeError('`skill` takes a function; give a name as `skill(name="...")`')
             new = Function(body, name, description, contract)
-            # A definition that is run again, as in a notebook, takes its own place and no other's.
-            if (old := self._functions.get(new.name)) and old.origin != new.origin:
-                raise SkillwayError("conflict", f"`{new.name}` is already the name of {old.origin}")
+            if (old := self._functions.get(new.name)) and (taken := new.definition.clash(old.definition)):
+                raise SkillwayError("conflict", f"`{new.name}` is already the name of {taken}; pass another `name=`")
+            revision = new.definition.revision()
             try:
-                self._core.register(new.number, new.name, new.description, _json.dumps(new.contract), new.revision)
+                self._core.register(new.number, new.name, new.description, _json.dumps(new.contract), revision)
             except _skillway.Failure as failure:
                 raise from_native(failure) from None
             self._functions[new.name] = new
