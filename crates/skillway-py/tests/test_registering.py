@@ -1,6 +1,7 @@
 """What a callable is named and described as, and which may share a name."""
 
 import functools
+from dataclasses import dataclass
 
 import pytest
 from skillway import SkillwayError
@@ -55,3 +56,55 @@ def test_a_cell_that_is_run_again_replaces_its_skill(runtime):
     for owner in "AB":
         exec(CELL, {"runtime": runtime, "owner": owner})  # noqa: S102
         assert runtime.run("balance").data == owner
+
+
+def described(runtime):
+    tool = runtime.tools(format="anthropic").tools[0]
+    fields = tool["input_schema"]["properties"]
+    return tool["name"], tool["description"], {name: field.get("description") for name, field in fields.items()}
+
+
+@pytest.mark.parametrize(
+    "entries",
+    [
+        "Args:\n    city: Where to\n        look: a town.\n    days (int):\n        How far.\n\nReturns:\n    Text.",
+        ":param city: Where to\n    look: a town.\n:param days: How far.\n:return: Text.",
+    ],
+)
+def test_a_parameters_description_may_be_wrapped(runtime, entries):
+    def weather(city: str, days: int): ...
+
+    weather.__doc__ = f"Forecast.\n\n{entries}"
+    runtime.skill(weather)
+    assert described(runtime) == ("weather", "Forecast.", {"city": "Where to look: a town.", "days": "How far."})
+
+
+def test_a_docstring_may_be_chinese(runtime):
+    @runtime.skill
+    def weather(城市: str):
+        """查询一个城市的
+        天气。
+
+        参数：
+            城市：要查询的，
+                城市名称。
+        """
+
+    assert described(runtime) == ("weather", "查询一个城市的天气。", {"城市": "要查询的，城市名称。"})
+
+
+def test_an_object_goes_by_its_class(runtime):
+    class RefundSKUOrder:
+        """Refund an order."""
+
+        def __call__(self, order: str):
+            """:param order: Its number."""
+
+    @dataclass
+    class Silent:
+        def __call__(self): ...
+
+    runtime.skill(RefundSKUOrder())
+    assert described(runtime) == ("refund-sku-order", "Refund an order.", {"order": "Its number."})
+    with pytest.raises(SkillwayError, match="needs a description"):
+        runtime.skill(Silent())

@@ -3,7 +3,10 @@
 import functools
 import inspect
 import os
+import re
 from typing import Any
+
+from ._docstrings import SECTION
 
 
 class Definition:
@@ -15,6 +18,18 @@ class Definition:
         self.origin = f"{self.written.__module__}.{self.written.__qualname__}"
         if self.code and self.code.co_name == "<lambda>":
             self.origin += f" on line {self.code.co_firstlineno}"
+
+    def name_and_docstring(self) -> tuple[str, str]:
+        """An object that can be called goes by its class."""
+        kind = next((type(value) for value in self.bound if callable(value) and _is_call_of(value, self.written)), None)
+        if kind is None:
+            return self.written.__name__, inspect.getdoc(self.written) or ""
+        texts = [kind.__doc__ or "", self.written.__doc__ or ""]
+        # A dataclass with no docstring is given its signature for one.
+        texts = [inspect.cleandoc(text) for text in texts if not text.startswith(f"{kind.__name__}(")]
+        words = re.sub("(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", kind.__name__)
+        # Whichever has the sections goes last, so that the other is part of the description.
+        return words.lower(), "\n\n".join(sorted(texts, key=lambda text: bool(SECTION.search(text))))
 
     def revision(self) -> str:
         """What its cache is kept under."""
@@ -37,6 +52,10 @@ class Definition:
 
     def _values(self) -> list[Any]:
         return [*self.bound, *(getattr(self.written, name, None) for name in ["__defaults__", "__kwdefaults__"])]
+
+
+def _is_call_of(value: Any, written: Any) -> bool:
+    return inspect.unwrap(type(value).__call__) is written
 
 
 def _taken_apart(body: Any) -> tuple[Any, list[Any]]:

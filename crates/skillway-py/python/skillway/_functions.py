@@ -4,23 +4,18 @@ import contextvars
 import functools
 import inspect
 import logging
-import re
 import threading
 import weakref
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from . import _json, _skillway, _tasks
+from . import _docstrings, _json, _skillway, _tasks
 from ._current import CALL
 from ._definitions import Definition
 from ._errors import SkillError
 from ._pydantic import is_pydantics
 from ._results import Call, Json
 from ._shapes import EMPTY, Field, Shapes, hints
-
-SECTION = re.compile(
-    r"^(?:(?:Args|Arguments|Parameters|Returns|Raises|Examples?):?$|:param |:return|:raise)", re.MULTILINE
-)
 
 registered: "weakref.WeakValueDictionary[int, Function]" = weakref.WeakValueDictionary()
 
@@ -34,9 +29,9 @@ class Function:
         written = self.definition.written
         if inspect.isgeneratorfunction(written) or inspect.isasyncgenfunction(written):
             raise TypeError("a generator cannot be a skill, which has one result")
-        self.name = name or written.__name__.strip("_").replace("_", "-")
-        documentation = inspect.getdoc(written) or ""
-        self.description = description or " ".join(SECTION.split(documentation)[0].split())
+        own_name, documentation = self.definition.name_and_docstring()
+        self.name = name or own_name.strip("_").replace("_", "-")
+        self.description = description or _docstrings.summary(documentation)
 
         known, keys = hints(written), contract.keys()
         has_own_schema = not keys.isdisjoint(["input", "input_schema"])
@@ -58,8 +53,8 @@ class Function:
         if not has_own_schema:
             properties = self.takes.schema["properties"]
             for field, schema in properties.items():
-                if note := re.search(rf"^(?: +|:param ){field}(?: \(.*?\))?: +(.+)", documentation, re.MULTILINE):
-                    properties[field] = {"description": note[1]} | schema
+                if note := _docstrings.parameter(documentation, field):
+                    properties[field] = {"description": note} | schema
             self.contract["input_schema"] = self.takes.schema
         if keys.isdisjoint(["output", "output_schema"]) and (gives := _output_schema(known.get("return", Any))):
             self.contract["output_schema"] = gives
