@@ -140,3 +140,31 @@ def test_the_manuals_examples_run(page, root, python, examples, tmp_path):
     (tmp_path / "state/config.toml").write_text("")
     program = "\n".join(re.findall(r"```python\n(.*?)```", (root / page).read_text(), re.DOTALL))
     assert python(program) == re.findall(r"print\(.*  # (.*)", program) != []
+
+
+@pytest.mark.parametrize(
+    ("attempt", "cause"),
+    [
+        (lambda runtime: runtime.runs(since="2h"), "`since` must be a datetime, not a str"),
+        (lambda runtime: runtime.ask(None), "`request` must be a str, not None"),
+        (lambda runtime: asyncio.run(runtime.aio.route("x", top=-1)), "`top` must be an int of 0 or more, not -1"),
+        (lambda runtime: runtime.call_tool(runtime.tools().tools, "x", {}), "`offered` must be the whole result"),
+        (lambda runtime: runtime.skill(json.JSONDecoder), "JSONDecoder is a class"),
+    ],
+)
+def test_a_wrong_argument_is_named(runtime, attempt, cause):
+    with pytest.raises((TypeError, skillway.SkillwayError), match=cause):
+        attempt(runtime)
+
+
+def test_the_offered_tools_may_have_been_stored_as_json(runtime):
+    runtime.skill(lambda: 1, name="one", description="Answer.", effect="read")
+    assert runtime.call_tool(json.loads(json.dumps(runtime.tools())), "one", {})["data"] == 1
+
+
+def test_runs_are_found_by_any_name_that_runs_the_skill(runtime):
+    runtime.skill(lambda: 1, name="refund-order", description="Refund.")
+    run = runtime.run("refund_order").trace_id
+    for name in ["refund-order", "refund_order", "@function#refund-order"]:
+        assert [found.trace_id for found in runtime.runs(skill=name)] == [run]
+    assert runtime.runs(skill="nothing") == []

@@ -132,7 +132,7 @@ class Operations(Session):
         model = self._view(Operations)
         model._is_model = True
         try:
-            skill = next((skill.id for skill in offered.skills if skill.tool == name), None)
+            skill = next((skill.id for skill in Prompt(offered).skills if skill.tool == name), None)
             if skill is None:
                 raise SkillwayError("not_found", f"there is no tool named `{name}`")
             envelope = yield from model._drive("run", name=skill, input=arguments, yes=False)
@@ -167,9 +167,15 @@ class Operations(Session):
     ) -> Steps[builtins.list[RunSummary]]:
         """Newest first. `before` is the last `trace_id` of the page before."""
         times = {"since": since and since.astimezone(), "until": until and until.astimezone()}
-        runs = yield self._request(
-            "runs", skill=skill, status=status, caller=caller, wrote=wrote, before=before, limit=limit, **times
-        )
+        filters = {"status": status, "caller": caller, "wrote": wrote, "before": before, "limit": limit, **times}
+        runs = yield self._request("runs", skill=skill, **filters)
+        if skill and not runs:
+            # The journal has a skill's own name, and `run` also takes its id and other spellings.
+            try:
+                known = yield self._request("show", name=skill)
+            except SkillwayError:
+                return []
+            runs = yield self._request("runs", skill=known["name"], **filters)
         return [RunSummary(run) for run in runs]
 
     @operation

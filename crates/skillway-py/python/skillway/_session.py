@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypeAlias, TypeVar, overload
 
-from . import _json, _skillway
+from . import _arguments, _json, _skillway
 from ._current import CALL
 from ._errors import SkillwayError, from_native
 from ._launcher import name_launcher
@@ -124,6 +124,10 @@ class Session:
         def register(body: F) -> F:
             if not callable(body):
                 raise TypeError('`skill` takes a function; give a name as `skill(name="...")`')
+            if isinstance(body, type):
+                raise TypeError(
+                    f"`skill` takes a function, and {body.__name__} is a class; give an instance or a method"
+                )
             new = Function(body, name, description, contract)
             if (old := self._functions.get(new.name)) and (taken := new.definition.clash(old.definition)):
                 raise SkillwayError("conflict", f"`{new.name}` is already the name of {taken}; pass another `name=`")
@@ -191,10 +195,12 @@ class operation(Generic[P, T]):
     def __init__(self, steps: Callable[Concatenate[Any, P], Steps[T]]) -> None:
         @functools.wraps(steps)
         def plain(session: Session, /, *arguments: P.args, **named: P.kwargs) -> T:
+            _arguments.check(steps, arguments, named)
             return block_on(steps(session, *arguments, **named))
 
         @functools.wraps(steps)
         async def awaited(session: Session, /, *arguments: P.args, **named: P.kwargs) -> T:
+            _arguments.check(steps, arguments, named)
             return await await_on(steps(session, *arguments, **named))
 
         self.plain, self.awaited = plain, awaited
