@@ -134,3 +134,29 @@ def test_a_fork_works_before_the_first_call_and_says_why_not_after(python):
         in_child(skillway.Runtime)
         print(runtime.run("quick").data)
     """) == ["ran", "True", "True", "ran"]
+
+
+def test_a_loop_that_ends_after_a_cancelled_call_logs_nothing(python):
+    assert python("""
+        import asyncio, threading
+
+        async def main():
+            started = asyncio.Event()
+
+            @runtime.skill(effect="read", timeout="30s")
+            async def slow() -> None:
+                "Wait."
+                started.set()
+                await asyncio.sleep(30)
+
+            task = asyncio.create_task(runtime.aio.run("slow"))
+            await started.wait()
+            task.cancel()
+            await asyncio.wait([task])
+
+        asyncio.run(main())
+        for thread in threading.enumerate():
+            if thread.name == "skillway-function":
+                thread.join()
+        print(runtime.runs()[0].error_code)
+    """) == ["cancelled"]

@@ -75,6 +75,10 @@ def _output_schema(kind: Any) -> Json:
         raise TypeError(f"the return type: {error}") from None
 
 
+class _Cancelled(Exception):
+    """`asyncio.run` cancels the coroutines that are left as it ends, which is no fault of theirs to log."""
+
+
 def start_call(number: int, call: Json, answer: _skillway.Answer, request: _tasks.Request | None) -> None:
     """Returns at once. The function sees its caller's context variables, and a coroutine runs on its caller's loop."""
     variables = request.variables.copy() if request else contextvars.Context()
@@ -103,6 +107,8 @@ def _call(function: Function, given: Json, answer: _skillway.Answer, request: _t
             answer.bad_output(_printable(str(error)))
     except SkillError as error:
         _report(answer, error)
+    except _Cancelled:
+        answer.crash("its task was cancelled")
     except BaseException as error:
         logging.getLogger("skillway").exception("the skill `%s` raised an exception", function.name)
         answer.crash(_printable(f"{type(error).__name__}: {error}"))
@@ -124,7 +130,13 @@ def _await(work: Awaitable[Any], request: _tasks.Request | None) -> Any:
         loop = request.ended.get_loop()
     else:
         loop = _tasks.spare_loop(request.thread if request else None)
-    result, leaving = asyncio.run_coroutine_threadsafe(awaited(), loop).result()
+    future = asyncio.run_coroutine_threadsafe(awaited(), loop)
+    try:
+        result, leaving = future.result()
+    except Exception:
+        if future.cancelled():
+            raise _Cancelled from None
+        raise
     if leaving:
         raise leaving
     return result
