@@ -1,4 +1,5 @@
 import asyncio
+import inspect
 import json
 import pickle
 import re
@@ -168,3 +169,7 @@ def test_runs_are_found_by_any_name_that_runs_the_skill(runtime):
     for name in ["refund-order", "refund_order", "@function#refund-order"]:
         assert [found.trace_id for found in runtime.runs(skill=name)] == [run]
     assert runtime.runs(skill="nothing") == []
+
+
+def test_a_signature_shows_the_result(runtime):
+    assert [inspect.signature(view.run).return_annotation for view in [runtime, runtime.aio]] == ["Envelope"] * 2

@@ -193,6 +193,9 @@ class operation(Generic[P, T]):
     """Makes a generator of steps a plain method of `Runtime` and a coroutine method of `AsyncRuntime`."""
 
     def __init__(self, steps: Callable[Concatenate[Any, P], Steps[T]]) -> None:
+        # `help` and `inspect.signature` show this, and a caller gets the result, not the steps.
+        steps.__annotations__["return"] = steps.__annotations__["return"].removeprefix("Steps[").removesuffix("]")
+
         @functools.wraps(steps)
         def plain(session: Session, /, *arguments: P.args, **named: P.kwargs) -> T:
             _arguments.check(steps, arguments, named)
