@@ -1,6 +1,7 @@
 import asyncio
 import json
 import os
+import re
 import subprocess
 import urllib.request
 import uuid
@@ -171,3 +172,14 @@ def test_a_decision_made_elsewhere_while_the_callback_thinks_stands(runtime, com
     sent = register(runtime)
     slow = runtime.with_context(on_approval=lambda call: bool(command(decision, call.trace_id)))
     assert (slow.run("send", {"text": "a"}).status, len(sent)) == (status, status == "success")
+
+
+def test_the_manuals_loop_resumes_more_than_a_page(runtime, root, tmp_path):
+    sent, elsewhere = register(runtime), skillway.Runtime(tmp_path / "skills")
+    for number in range(60):
+        elsewhere.approve(runtime.with_context(caller=f"web-{number}").run("send", {"text": "a"}).trace_id)
+    assert sent == []
+    programs = re.findall(r"```python\n(.*?)```", (root / "docs/python.md").read_text(), re.DOTALL)
+    (loop,) = (program for program in programs if "runtime.resume(" in program)
+    exec(loop, {"runtime": runtime, "skillway": skillway})  # noqa: S102
+    assert len(sent) == 60
