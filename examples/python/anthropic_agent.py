@@ -9,8 +9,13 @@ from anthropic import AsyncAnthropic
 from anthropic.types import MessageParam, ToolResultBlockParam
 
 
+def confirm(call: skillway.Approval) -> bool:
+    # It blocks the loop, so that calls made at once are asked about one at a time.
+    return input(f"{call.skill} {call.input}? ") == "y"
+
+
 async def main(skills: str, model: str, request: str) -> None:
-    runtime = skillway.AsyncRuntime(skills, task="example")
+    runtime = skillway.AsyncRuntime(skills, task="example", on_approval=confirm)
     offered = await runtime.tools(request, format="anthropic")
 
     client = AsyncAnthropic()

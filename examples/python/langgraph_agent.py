@@ -11,7 +11,9 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import tools_condition
 
 skills, model_name, request = sys.argv[1:]
-runtime = skillway.Runtime(skills, task="example")
+runtime = skillway.Runtime(
+    skills, task="example", on_approval=lambda call: input(f"{call.skill} {call.input}? ") == "y"
+)
 offered = runtime.tools(request, format="openai")
 chat = ChatOpenAI(model=model_name)
 model = chat.bind_tools(offered.tools) if offered.tools else chat

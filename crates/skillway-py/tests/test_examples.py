@@ -47,8 +47,16 @@ class ScriptedModel(BaseHTTPRequestHandler):
         self.wfile.write(json.dumps(answer).encode())
 
 
-@pytest.mark.parametrize("example", ["openai_agent", "anthropic_agent", "langgraph_agent"])
-def test_the_model_calls_a_skill_and_gets_its_result(example, examples, monkeypatch):
+@pytest.fixture(params=["openai_agent", "anthropic_agent", "langgraph_agent"])
+def example(request, root, monkeypatch):
+    """Runs an example on a library, with what is typed, and gives what it printed."""
+    program = root / f"examples/python/{request.param}.py"
+
+    def run(skills, typed=""):
+        question = "How many days are there from 2027-01-02 to 2027-03-15?"
+        line = [sys.executable, program, skills, "scripted", question]
+        return subprocess.check_output(line, input=typed, text=True, timeout=120)
+
     with ThreadingHTTPServer(("127.0.0.1", 0), ScriptedModel) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}"
@@ -56,8 +64,16 @@ def test_the_model_calls_a_skill_and_gets_its_result(example, examples, monkeypa
         settings |= {"OPENAI_API_KEY": "test", "ANTHROPIC_API_KEY": "test", "LANGSMITH_TRACING": "false"}
         for name, value in (settings | {"no_proxy": "127.0.0.1"}).items():
             monkeypatch.setenv(name, value)
-        request = "How many days are there from 2027-01-02 to 2027-03-15?"
-        line = [sys.executable, examples.parent / f"python/{example}.py", examples, "scripted", request]
-        printed = subprocess.check_output(line, text=True, timeout=120)
+        yield run
         server.shutdown()
-    assert printed == "72 days.\n"
+
+
+def test_the_model_calls_a_skill_and_gets_its_result(example, examples):
+    assert example(examples) == "72 days.\n"
+
+
+def test_a_write_is_put_to_the_person(example, write_skill):
+    schema = {"type": "object", "properties": {name: {"type": "string"} for name in DATES}, "required": list(DATES)}
+    contract = {"effect": "write", "input_schema": schema, "run": {"command": ["echo", "ok"]}, "reply": "Booked."}
+    printed = example(write_skill("how-many-days", contract).parent, typed="y\n")
+    assert printed.startswith("how-many-days {") and printed.endswith("? Booked.\n")
