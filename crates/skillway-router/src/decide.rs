@@ -92,13 +92,13 @@ impl Router {
         })
     }
 
-    /// Whether, by keywords alone, the skill with this id has at least twice the score of any other for `text`. This
+    /// Whether, by keywords alone, its description gives a skill twice the score of any skill of another name. This
     /// takes a small part of the time of [`Router::route`].
-    pub fn stands_out(&self, id: &str, text: &str, options: &RouteOptions) -> bool {
-        let ranking = rank::rank(self.index(), &Query::new(text), None, options, &[]);
-        ranking.skills.split_first().is_some_and(|(leader, others)| {
-            self.index().entry(leader.slot).id() == id && others.iter().all(|other| 2.0 * other.score <= leader.score)
-        })
+    pub fn stands_out(&self, skill: &Entry, options: &RouteOptions) -> bool {
+        let ranking = rank::rank(self.index(), &Query::new(skill.description()), None, options, &[]);
+        let is_namesake = |scored: &&Scored| self.index().entry(scored.slot).name() == skill.name();
+        let best = |of_its_name: bool| ranking.skills.iter().find(|scored| is_namesake(scored) == of_its_name);
+        best(true).is_some_and(|own| best(false).is_none_or(|rival| 2.0 * rival.score <= own.score))
     }
 
     /// The caller's filter, less the skills that the request says not to use.

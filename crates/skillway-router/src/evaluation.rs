@@ -6,8 +6,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 use skillway_skill::Result;
 
-use crate::text::language::is_foreign;
-use crate::{Candidate, Chosen, Decision, Route, RouteOptions, Router, Settings, Wait};
+use crate::{Candidate, Chosen, Decision, Route, RouteOptions, Router, Settings};
 
 /// How many candidates a route needs to be scored.
 const DEPTH: usize = 5;
@@ -123,12 +122,8 @@ impl Tried<'_> {
 impl Router {
     /// Routes the cases on all cores.
     pub fn evaluate(&self, cases: &[Case], options: &RouteOptions) -> Result<Report> {
-        // Encoding the library uses the same threads, so it must not start from one of them.
-        if options.wait == Wait::UntilReady {
-            let (foreign, english): (Vec<&Case>, Vec<&Case>) = cases.iter().partition(|case| is_foreign(&case.request));
-            self.ready(!english.is_empty(), !foreign.is_empty());
-        }
-        let options = RouteOptions { top: DEPTH, wait: Wait::Never, ..*options };
+        let options = self.prepare_for(cases.iter().map(|case| case.request.as_str()), options);
+        let options = RouteOptions { top: DEPTH, ..options };
         let routes: Vec<Route> =
             cases.par_iter().map(|case| self.route(&case.request, &options)).collect::<Result<_>>()?;
         Ok(Report::new(cases, &routes, &self.options().settings))

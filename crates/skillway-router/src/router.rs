@@ -1,5 +1,6 @@
 //! The router's life: opening, refreshing, and the catalog.
 
+use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
 
 use skillway_skill::{Code, FileProblem, Problem, Result};
@@ -8,7 +9,7 @@ use crate::direct::Direct;
 use crate::index::vectors::Vectors;
 use crate::index::{Index, Scanned};
 use crate::models::Model;
-use crate::{Entry, Lesson, RouterOptions, hash};
+use crate::{Entry, Lesson, RouteOptions, RouterOptions, Wait, hash, is_foreign};
 
 pub const MAX_REQUEST_BYTES: usize = 1 << 20;
 
@@ -83,6 +84,21 @@ impl Router {
     /// that are not in English. Fails when a model cannot be had.
     pub fn prepare(&self, multilingual: bool) -> Result<()> {
         self.ready(true, multilingual).map_or(Ok(()), |why| Err(Problem::new(Code::Unavailable, why)))
+    }
+
+    /// Gets what these requests need, and gives the options with which to route them in parallel. Those never wait,
+    /// because encoding the library takes the pool's threads, and so must not start from one of them.
+    pub fn prepare_for<'r, 'o>(
+        &self,
+        requests: impl IntoIterator<Item = &'r str>,
+        options: &RouteOptions<'o>,
+    ) -> RouteOptions<'o> {
+        if options.wait != Wait::UntilReady {
+            return *options;
+        }
+        let languages: HashSet<bool> = requests.into_iter().map(is_foreign).collect();
+        self.ready(languages.contains(&false), languages.contains(&true));
+        RouteOptions { wait: Wait::Never, ..*options }
     }
 
     /// The skills in the order of their sources, without those that an earlier source hides.

@@ -49,7 +49,7 @@ impl Meaning {
         if passes.is_empty() {
             passes.push(marks);
         }
-        let states = encoder.states(&passes);
+        let states = if tokens.len() > per_pass { side_by_side(encoder, &passes) } else { encoder.states(&passes) };
         let mut vectors = pool(&states, width);
         let (mut inner, mut first) = (Vec::new(), 0);
         for pass in &passes {
@@ -92,6 +92,16 @@ impl Meaning {
         };
         (0..rows).map(closeness).collect()
     }
+}
+
+/// Each pass on a thread of its own, and not in the pool, where it could wait behind the encoding of a library.
+fn side_by_side(encoder: &Encoder, passes: &[Vec<u32>]) -> Vec<f32> {
+    std::thread::scope(|scope| {
+        let others: Vec<_> = passes[1..].chunks(1).map(|pass| scope.spawn(|| encoder.states(pass))).collect();
+        let mut states = encoder.states(&passes[..1]);
+        states.extend(others.into_iter().flat_map(|pass| pass.join().expect("the encoder does not panic")));
+        states
+    })
 }
 
 /// The request's tokens, without start and end marks, and the part that each is from.

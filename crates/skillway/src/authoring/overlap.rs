@@ -30,32 +30,41 @@ impl<'a> Overlap<'a> {
         Self { runtime, router, options: RouteOptions { wait: Wait::UntilReady, ..*options }, by_look }
     }
 
-    pub fn check(&self, skills: &[&Skill]) -> Result<Vec<Finding>> {
+    pub fn check<'s>(&self, skills: &[&'s Skill]) -> Result<Vec<Finding>> {
         let offered = self.router.entries().filter(|entry| self.options.filter.is_none_or(|filter| filter(entry)));
-        let routable: HashSet<&str> = offered.filter(|entry| !entry.is_manual_only()).map(|entry| entry.id()).collect();
-        let is_routed = |skill: &Skill| routable.len() > 1 && routable.contains(skill.id.as_str());
+        let routable: HashMap<&str, Entry> =
+            offered.filter(|entry| !entry.is_manual_only()).map(|entry| (entry.id(), entry)).collect();
+        let routed = |skill: &Skill| routable.get(skill.id.as_str()).filter(|_| routable.len() > 1);
         // Most skills are far ahead on their own words, and need no pass through the encoder.
         let is_contested = |skill: &&Skill| {
-            is_routed(skill)
-                && skill.description.contains(char::is_alphanumeric)
-                && !self.router.stands_out(&skill.id, &skill.description, &self.options)
+            skill.description.contains(char::is_alphanumeric)
+                && routed(skill).is_some_and(|entry| !self.router.stands_out(entry, &self.options))
         };
         let contested: Vec<bool> = skills.par_iter().map(is_contested).collect();
-        let (mut findings, mut pairs) = (Vec::new(), HashSet::new());
-        for (skill, is_contested) in skills.iter().zip(contested) {
-            let rival = if is_contested { self.rival(skill)? } else { None };
+        let descriptions = skills.iter().zip(&contested).filter(|(_, is)| **is).map(|(skill, _)| &skill.description);
+        let examples = skills.iter().filter(|skill| routed(skill).is_some()).flat_map(|skill| &skill.contract.examples);
+        let texts = descriptions.chain(examples.map(|example| &example.text));
+        let options = &self.router.prepare_for(texts.map(String::as_str), &self.options);
+
+        let review = |(skill, is_contested): (&&'s Skill, bool)| {
             let mut review = Review::of(skill);
             self.names(&mut review);
             self.references(&mut review);
+            if routed(skill).is_some() {
+                self.examples(&mut review, options)?;
+            }
+            Ok((review, if is_contested { self.rival(skill, options)? } else { None }))
+        };
+        let reviews: Vec<_> = skills.par_iter().zip(contested).map(review).collect::<Result<_>>()?;
+        let (mut findings, mut pairs) = (Vec::new(), HashSet::new());
+        for (mut review, rival) in reviews {
+            let skill = review.skill;
             if let Some(rival) =
                 rival.filter(|rival| pairs.insert(BTreeSet::from([skill.id.clone(), rival.id.clone()])))
             {
                 let (name, other) = (&skill.name, rival.name);
                 let message = format!("the router cannot tell `{name}` from `{other}`, even by its own description");
                 review.report(Rule::LookAlike, &["description"], message);
-            }
-            if is_routed(skill) {
-                self.examples(&mut review)?;
             }
             findings.append(&mut review.findings);
         }
@@ -101,8 +110,8 @@ impl<'a> Overlap<'a> {
     }
 
     /// No request suits a skill better than its own description, so one that loses or ties there always will.
-    fn rival(&self, skill: &Skill) -> Result<Option<Candidate>> {
-        let route = self.router.route(&skill.description, &self.options)?;
+    fn rival(&self, skill: &Skill, options: &RouteOptions) -> Result<Option<Candidate>> {
+        let route = self.router.route(&skill.description, options)?;
         let rival = match &route.candidates[..] {
             _ if route.chosen != Chosen::Ranked => None,
             [first, second, ..] if first.id == skill.id => Some(second).filter(|_| route.tied),
@@ -112,11 +121,11 @@ impl<'a> Overlap<'a> {
         Ok(rival.filter(|rival| rival.name != skill.name).cloned())
     }
 
-    fn examples(&self, review: &mut Review) -> Result<()> {
+    fn examples(&self, review: &mut Review, options: &RouteOptions) -> Result<()> {
         let skill = review.skill;
         let examples = skill.contract.examples.iter().enumerate();
         for (position, example) in examples.filter(|(_, example)| example.text.contains(char::is_alphanumeric)) {
-            let route = self.router.route(&example.text, &self.options)?;
+            let route = self.router.route(&example.text, options)?;
             let contenders = route.candidates.iter().take(if route.tied { 2 } else { 1 });
             let Some(rival) = contenders.into_iter().find(|candidate| candidate.name != skill.name) else { continue };
             let (keys, text) = (["examples", &position.to_string()], &example.text);

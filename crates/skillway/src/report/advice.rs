@@ -89,6 +89,8 @@ pub(super) fn overlapping(
     let mut busiest = library.to_vec();
     busiest.sort_by_key(|entry| places.get(entry.name()).copied().unwrap_or(usize::MAX));
     busiest.truncate(MOST_DESCRIPTIONS);
+    let contested: Vec<&Entry<'_>> = busiest.par_iter().filter(|entry| !router.stands_out(entry, how)).collect();
+    let how = &router.prepare_for(contested.iter().map(|entry| entry.description()), how);
     let twin = |entry: &Entry<'_>| {
         let route = router.route(entry.description(), how).ok()?;
         let [first, second, ..] = &route.candidates[..] else { return None };
@@ -96,10 +98,7 @@ pub(super) fn overlapping(
             route.tied && route.chosen == Chosen::Ranked && [first, second].iter().any(|it| it.id == entry.id());
         is_twin.then(|| [first.name.clone(), second.name.clone()])
     };
-    // The first may have to wait for the library's vectors, whose encoding needs the pool's threads.
-    let (first, rest) = busiest.split_at(busiest.len().min(1));
-    let mut twins: Vec<[String; 2]> = first.iter().filter_map(twin).collect();
-    twins.par_extend(rest.par_iter().filter_map(twin));
+    let twins: Vec<[String; 2]> = contested.into_par_iter().filter_map(twin).collect();
 
     let mut pairs: BTreeMap<[String; 2], (u64, bool)> = BTreeMap::new();
     for (mut skills, count) in ties.into_iter().chain(twins.into_iter().map(|skills| (skills, 0))) {

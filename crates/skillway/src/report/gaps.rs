@@ -51,12 +51,7 @@ impl Demand {
         let scale = (drawn.len() as f64 / MOST_ROUTED as f64).max(1.0);
         drawn.sort_unstable();
         drawn.truncate(MOST_ROUTED);
-        // Fetching a model and encoding the library need the pool's threads, so they must not begin inside it.
-        for foreign in [true, false] {
-            if let Some((_, request)) = drawn.iter().find(|(_, it)| skillway_router::is_foreign(it) == foreign) {
-                router.route(request, how)?;
-            }
-        }
+        let how = &router.prepare_for(drawn.iter().map(|(_, request)| request.as_str()), how);
         let routed = drawn.par_iter().map(|(_, request)| Ok((request, router.route_parts(request, how)?)));
         let (mut unserved, mut doubtful) = (Vec::new(), Vec::new());
         for (request, parts) in routed.collect::<Result<Vec<_>>>()? {
