@@ -18,6 +18,8 @@ const TIE: f32 = 0.015;
 const TWIN_TIE: f32 = 0.12;
 /// The share of their words that two descriptions have in common when they are alike.
 const TWIN_WORDS: f32 = 0.7;
+/// A ratio of keyword scores that the encoder does not overturn. Among 3,000 real skills, the most that it did was 1.17.
+const CLEAR_LEAD: f32 = 1.5;
 /// Added to the score of a direct pick, which puts it above any ranked one.
 const PICKED: f32 = 2.0;
 
@@ -92,13 +94,13 @@ impl Router {
         })
     }
 
-    /// Whether, by keywords alone, its description gives a skill twice the score of any skill of another name. This
+    /// Whether, by keywords alone, its description puts a skill well ahead of every skill of another name. This
     /// takes a small part of the time of [`Router::route`].
     pub fn stands_out(&self, skill: &Entry, options: &RouteOptions) -> bool {
         let ranking = rank::rank(self.index(), &Query::new(skill.description()), None, options, &[]);
         let is_namesake = |scored: &&Scored| self.index().entry(scored.slot).name() == skill.name();
         let best = |of_its_name: bool| ranking.skills.iter().find(|scored| is_namesake(scored) == of_its_name);
-        best(true).is_some_and(|own| best(false).is_none_or(|rival| 2.0 * rival.score <= own.score))
+        best(true).is_some_and(|own| best(false).is_none_or(|rival| CLEAR_LEAD * rival.score <= own.score))
     }
 
     /// The caller's filter, less the skills that the request says not to use.
