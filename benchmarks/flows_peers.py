@@ -58,6 +58,7 @@ def dbos_chain(level: str, database: str, port: int) -> Chain:
 
 
 def langgraph_chain(level: str, database: str, port: int) -> Chain:
+    from langchain_core.runnables import RunnableConfig
     from langgraph.checkpoint.sqlite import SqliteSaver
     from langgraph.graph import END, START, StateGraph
 
@@ -71,8 +72,8 @@ def langgraph_chain(level: str, database: str, port: int) -> Chain:
     graph = builder.compile(checkpointer=SqliteSaver(connection))
 
     def chain(steps: int) -> int:
-        config = {"configurable": {"thread_id": str(time.time_ns())}, "recursion_limit": steps + 1}
-        return int(graph.invoke({"count": 0, "steps": steps}, config, durability="sync")["count"])
+        config: RunnableConfig = {"configurable": {"thread_id": str(time.time_ns())}, "recursion_limit": steps + 1}
+        return int(graph.invoke(State(count=0, steps=steps), config, durability="sync")["count"])
 
     return chain
 
