@@ -32,7 +32,7 @@ use tokenizer::Tokenizer;
 use weights::{Config, Weights};
 
 /// Raise it when the pack's layout or the vectors change.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 /// Batches of about this many tokens keep their activations in the core's own cache.
 const BATCH_TOKENS: usize = 96;
 

@@ -9,14 +9,28 @@ use crate::simd::{self, Job};
 use kernel::Kernel;
 
 pub(crate) const BLOCK: usize = 64;
+/// A row's width is a multiple of this.
+pub(crate) const STRIDE: usize = 8;
 
 /// Quantises `row` into `bytes` and returns the value of one step.
 pub fn quantise(row: &[f32], bytes: &mut [i8]) -> f32 {
-    let step = row.iter().fold(f32::MIN_POSITIVE, |largest, value| largest.max(value.abs())) / 127.0;
+    let largest = row.iter().fold(f32::MIN_POSITIVE, |largest, value| largest.max(value.abs()));
+    quantise_by(largest / 127.0, row, bytes)
+}
+
+fn quantise_by(step: f32, row: &[f32], bytes: &mut [i8]) -> f32 {
     for (byte, value) in bytes.iter_mut().zip(row) {
         *byte = simd::round(value / step) as i8;
     }
     step
+}
+
+/// AVX2 adds four products in 16 bits. With this step, those of the four bytes that have one sign sum to at most 128
+/// after rounding, so no input can overflow them. It costs under a bit, since large values are seldom neighbours.
+fn safe_step(row: &[f32]) -> f32 {
+    let fours = row.as_chunks::<STRIDE>().0.iter().flat_map(|&[a, b, c, d, e, f, g, h]| [[a, b, e, f], [c, d, g, h]]);
+    let sums = fours.flat_map(|four| [1.0, -1.0].map(|sign| four.iter().map(|it| (sign * it).max(0.0)).sum()));
+    sums.fold(f32::MIN_POSITIVE, f32::max) / 126.0
 }
 
 pub struct MatrixWriter {
@@ -27,15 +41,15 @@ pub struct MatrixWriter {
 }
 
 impl MatrixWriter {
-    /// `width` must be a multiple of four.
+    /// `width` must be a multiple of eight.
     pub fn new(width: usize) -> Self {
-        assert!(width > 0 && width.is_multiple_of(4));
+        assert!(width > 0 && width.is_multiple_of(STRIDE));
         Self { width, bytes: Vec::new(), steps: Vec::new(), sums: Vec::new() }
     }
 
     pub fn push(&mut self, row: &[f32]) {
         let mut bytes = vec![0; self.width];
-        let step = quantise(row, &mut bytes);
+        let step = quantise_by(safe_step(row), row, &mut bytes);
         let sum = bytes.iter().map(|&byte| i32::from(byte)).sum::<i32>() as f32;
         self.append(bytes.as_chunks().0.iter(), step, sum);
     }
@@ -151,10 +165,9 @@ impl Tile<'_> {
         let (steps, sums) = (&self.matrix.steps[columns.clone()], &self.matrix.sums[columns.clone()]);
         for (vector, products) in (self.first..).zip(&*products) {
             let (lowest, step) = self.input.ranges[vector];
-            let base = lowest + K::OFFSET * step;
             let output = &mut output[vector * rows..][columns.clone()];
             for (((value, &product), row_step), sum) in output.iter_mut().zip(products).zip(steps).zip(sums) {
-                *value = (product as f32 * step + base * sum) * row_step;
+                *value = (product as f32 * step + lowest * sum) * row_step;
             }
         }
         N

@@ -4,7 +4,7 @@ use safetensors::{Dtype, SafeTensors};
 use serde::{Deserialize, Serialize};
 
 use crate::bert::TILE_COLUMNS;
-use crate::matrix::{Matrix, MatrixWriter};
+use crate::matrix::{Matrix, MatrixWriter, STRIDE};
 use crate::pack::{Pack, PackWriter};
 
 /// The part of `config.json` that shapes the forward pass.
@@ -108,7 +108,7 @@ pub(crate) fn convert(config: &mut Config, safetensors: &[u8], pack: &mut PackWr
     if width == 0
         || wide == 0
         || width.checked_rem(config.num_attention_heads * TILE_COLUMNS) != Some(0)
-        || wide % 4 != 0
+        || wide % STRIDE != 0
     {
         return Err(format!("its attention heads are not a multiple of {TILE_COLUMNS} wide"));
     }

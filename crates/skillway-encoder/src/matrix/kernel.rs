@@ -4,8 +4,6 @@ use super::BLOCK;
 
 /// A value of such a type proves that the CPU has the instructions that it uses.
 pub(crate) trait Kernel: Copy {
-    /// What [`Kernel::tile`] subtracts from each input byte.
-    const OFFSET: f32;
     /// Whether a fused multiply-add is one instruction.
     const FUSED: bool;
 
@@ -17,7 +15,6 @@ pub(crate) trait Kernel: Copy {
 pub(crate) struct Portable;
 
 impl Kernel for Portable {
-    const OFFSET: f32 = 0.0;
     const FUSED: bool = cfg!(target_arch = "aarch64");
 
     #[inline(always)]
@@ -40,7 +37,8 @@ pub(crate) use x86::{Avx2, Avx512};
 mod x86 {
     use std::arch::x86_64::*;
 
-    use super::{BLOCK, Kernel};
+    use super::Kernel;
+    use crate::matrix::{BLOCK, STRIDE};
 
     #[derive(Clone, Copy)]
     pub(crate) struct Avx512(());
@@ -53,7 +51,6 @@ mod x86 {
     }
 
     impl Kernel for Avx512 {
-        const OFFSET: f32 = 0.0;
         const FUSED: bool = true;
 
         #[inline(always)]
@@ -97,29 +94,40 @@ mod x86 {
     }
 
     impl Kernel for Avx2 {
-        // Pairs of products are added in 16 bits. With the input centred, and its sign moved to the row, they fit.
-        const OFFSET: f32 = 128.0;
         const FUSED: bool = true;
 
         #[inline(always)]
         fn tile<const N: usize>(self, input: &[u8], block: &[i8], products: &mut [[i32; BLOCK]; N]) {
             let width = input.len() / N;
             assert_eq!(block.len(), width * BLOCK);
-            for (vector, products) in products.iter_mut().enumerate() {
+            // A cache line of the block at a time, since 16 registers hold no more sums than that.
+            for line in 0..4 {
                 // SAFETY: `self` proves the instructions, and the assertion keeps every load inside the two slices.
+                // A prefetch may name any address.
                 unsafe {
-                    let mut sums = [_mm256_setzero_si256(); 8];
-                    for group in 0..width / 4 {
-                        let four = input.as_ptr().add(vector * width + group * 4).cast::<i32>().read_unaligned();
-                        let four = _mm256_xor_si256(_mm256_set1_epi32(four), _mm256_set1_epi8(i8::MIN));
-                        let size = _mm256_abs_epi8(four);
-                        for (part, sum) in sums.iter_mut().enumerate() {
-                            let rows = _mm256_loadu_si256(block.as_ptr().add(group * BLOCK * 4 + part * 32).cast());
-                            let pairs = _mm256_maddubs_epi16(size, _mm256_sign_epi8(rows, four));
-                            *sum = _mm256_add_epi32(*sum, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
+                    let mut sums = [[_mm256_setzero_si256(); 2]; N];
+                    for stride in 0..width / STRIDE {
+                        let first = block.as_ptr().add(stride * STRIDE * BLOCK + line * 64);
+                        let second = first.add(BLOCK * 4);
+                        _mm_prefetch::<_MM_HINT_T1>(first.wrapping_add(block.len()));
+                        _mm_prefetch::<_MM_HINT_T1>(second.wrapping_add(block.len()));
+                        for (vector, sums) in sums.iter_mut().enumerate() {
+                            let fours = input.as_ptr().add(vector * width + stride * STRIDE).cast::<i32>();
+                            let early = _mm256_set1_epi32(fours.read_unaligned());
+                            let late = _mm256_set1_epi32(fours.add(1).read_unaligned());
+                            for (half, sum) in sums.iter_mut().enumerate() {
+                                // `safe_step` keeps these within 16 bits.
+                                let products = _mm256_add_epi16(
+                                    _mm256_maddubs_epi16(early, _mm256_loadu_si256(first.add(half * 32).cast())),
+                                    _mm256_maddubs_epi16(late, _mm256_loadu_si256(second.add(half * 32).cast())),
+                                );
+                                *sum = _mm256_add_epi32(*sum, _mm256_madd_epi16(products, _mm256_set1_epi16(1)));
+                            }
                         }
                     }
-                    *products = std::mem::transmute::<[__m256i; 8], [i32; BLOCK]>(sums);
+                    for (products, sums) in products.iter_mut().zip(sums) {
+                        products.as_mut_ptr().add(line * 16).cast::<[__m256i; 2]>().write_unaligned(sums);
+                    }
                 }
             }
         }
@@ -129,22 +137,28 @@ mod x86 {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::matrix::{MatrixWriter, STRIDE};
 
     fn check<K: Kernel>(kernel: K) {
         let mut random = fastrand::Rng::with_seed(1);
         for round in 0..50 {
-            let width = 4 * random.usize(1..100);
-            // The first round has the extremes that would overflow a 16-bit sum.
-            let input: Vec<u8> = (0..3 * width).map(|_| if round == 0 { 0 } else { random.u8(..) }).collect();
-            let block: Vec<i8> =
-                (0..BLOCK * width).map(|_| if round == 0 { -127 } else { random.i8(-127..) }).collect();
+            let width = STRIDE * random.usize(1..50);
+            // The first rounds have the extremes that would overflow a 16-bit sum.
+            let input: Vec<u8> = (0..3 * width).map(|_| if round < 10 { 255 } else { random.u8(..) }).collect();
+            let mut writer = MatrixWriter::new(width);
+            for row in 0..BLOCK {
+                let lowest = [-1.0, -0.5, 0.0][row % 3];
+                let value = |_| if round == 0 { lowest + 0.5 } else { lowest + random.f32() };
+                writer.push(&(0..width).map(value).collect::<Vec<_>>());
+            }
+            let block = writer.bytes;
             let mut products = [[0; BLOCK]; 3];
             kernel.tile(&input, &block, &mut products);
             for (vector, products) in products.iter().enumerate() {
                 for (row, &product) in products.iter().enumerate() {
                     let term = |at: usize| {
                         let weight = block[at / 4 * BLOCK * 4 + row * 4 + at % 4];
-                        (i32::from(input[vector * width + at]) - K::OFFSET as i32) * i32::from(weight)
+                        i32::from(input[vector * width + at]) * i32::from(weight)
                     };
                     assert_eq!(product, (0..width).map(term).sum::<i32>());
                 }
