@@ -4,7 +4,7 @@ use std::io::{IsTerminal, Write};
 use std::time::Duration;
 
 use clap::Args;
-use skillway::{Code, Options, Problem, Request, Result, Runtime, Script, Status, Stream, Submission, script_output};
+use skillway::{Code, Options, Problem, Request, Result, Script, Status, Stream, Submission, script_output};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::sync::mpsc;
 
@@ -18,7 +18,7 @@ const FIRST_BYTE_WAIT: Duration = Duration::from_secs(2);
 
 #[derive(Args)]
 pub struct Exec {
-    /// A plain skill's name or id
+    /// A plain skill's name or id, or the path of its folder
     name: String,
     /// A Python, shell or Node script in the skill's folder, such as scripts/extract.py
     script: String,
@@ -30,16 +30,16 @@ impl Exec {
     pub async fn run(self, session: &Session) -> Result<u8> {
         let (caller, (echo, printed)) = (session.caller(), mpsc::unbounded_channel());
         let options = Options { echo: (!session.json).then(|| echo.clone()), ..session.options() };
-        let mut runtime = Runtime::open(options.clone())?;
+        let (mut runtime, skill) = session.runtime_for(&self.name, options.clone()).await?;
         let mut script = Script { path: self.script, args: self.args, ..Script::default() };
         if !std::io::stdin().is_terminal() {
-            if runtime.may_ask_to_confirm(&caller, &self.name).await {
+            if runtime.may_ask_to_confirm(&caller, &skill).await {
                 script.stdin = held_input().await?;
             } else {
-                runtime = Runtime::open(Options { forward_stdin: true, ..options })?;
+                (runtime, _) = session.runtime_for(&self.name, Options { forward_stdin: true, ..options }).await?;
             }
         }
-        let submission = Submission { request: Request::Exec { skill: self.name, script }, yes: false };
+        let submission = Submission { request: Request::Exec { skill, script }, yes: false };
         let running = runtime.submit(&caller, submission).await?;
         let cancel = running.canceller();
         let finished = async {

@@ -57,7 +57,7 @@ impl Run {
                 "--input must be a JSON object, such as {\"name\": \"value\"}",
             ));
         };
-        let (runtime, skill) = session.runtime_for(self.name).await?;
+        let (runtime, skill) = session.runtime_for(&self.name, session.options()).await?;
         self.call.submit(session, runtime, Request::Run { skill, input }).await
     }
 }

@@ -39,9 +39,9 @@ impl Session {
     }
 
     /// For a skill that is about to run or be trusted. Only a path makes a folder count, never a bare name.
-    pub async fn runtime_for(&self, skill: String) -> Result<(Runtime, String)> {
-        let runtime = self.runtime()?;
-        if skill.contains('/') { runtime.reaching(&self.caller(), &skill).await } else { Ok((runtime, skill)) }
+    pub async fn runtime_for(&self, skill: &str, options: Options) -> Result<(Runtime, String)> {
+        let runtime = Runtime::open(options)?;
+        if skill.contains('/') { runtime.reaching(&self.caller(), skill).await } else { Ok((runtime, skill.into())) }
     }
 
     /// The system user.

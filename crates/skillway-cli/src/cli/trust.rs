@@ -44,7 +44,7 @@ impl Trust {
         }
         let (mut skills, mut grants) = (Vec::new(), Vec::new());
         for name in &self.names {
-            skills.push(session.runtime_for(name.clone()).await?);
+            skills.push(session.runtime_for(name, session.options()).await?);
         }
         if self.revoke {
             for (runtime, name) in &skills {

@@ -401,6 +401,10 @@ fn a_new_skill_outside_the_library_is_shown_and_published_by_its_folder() {
     user.json(&["new", "drafts/hello", "--kind", "command"]);
     assert_eq!(user.json(&["show", "drafts/hello"])["name"], "hello");
     assert_eq!(user.json(&["publish", "drafts/hello"])["release"]["name"], "hello");
+    user.json(&["new", "drafts/notes"]);
+    user.write("work/drafts/notes/save.sh", "cat > note && cat note");
+    user.json(&["trust", "drafts/notes", "--write", ".", "--yes"]);
+    assert_eq!(user.run_with_input(&["exec", "drafts/notes", "save.sh"], "milk").stdout, "milk");
     assert_eq!(user.json(&["diff", "./drafts/hello/"])["files"], json!([]));
 }
 
