@@ -59,6 +59,8 @@ impl Runtime {
         }
         if self.0.cluster.is_some() && !calls_functions(&run, &[]) {
             let events = match (run.has_calls(), decision) {
+                // Its result may be held for its own caller, whom a recorded decision would replace.
+                (false, Decision::Resume { answer: None, input: None }) if run.is_finished() => Vec::new(),
                 (false, decision) => self.decided(&run, caller, decision).await?,
                 // Its workflow is at work, and sees to it that lost calls are recovered.
                 (true, Decision::Resume { answer: None, input: None }) => Vec::new(),

@@ -63,7 +63,10 @@ fn one_who_joins_the_wait_leaves_a_sensitive_result_for_the_caller() {
     let accepted = api.new_client(&user, &["caller"]).post("/v1/skills/mint/run", json!({"wait": false}));
     drop(api);
     let _worker = node(&user, "worker", &["--role", "worker"]);
-    assert_eq!(outcome(&user.json(&["resume", trace_id(&accepted.body)])), "success");
+    // The first may come while the call runs, and the second comes after it.
+    for _ in 0..2 {
+        assert_eq!(outcome(&user.json(&["resume", trace_id(&accepted.body)])), "success");
+    }
 
     wait_until("the run has ended", || !user.events(&accepted.body, "ended").is_empty());
     let time = |kind| user.events(&accepted.body, kind)[0]["at"].as_str().unwrap().parse::<Timestamp>().unwrap();
