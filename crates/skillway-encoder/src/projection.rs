@@ -72,9 +72,9 @@ mod tests {
     #[test]
     fn regression_recovers_a_linear_map() {
         let mut random = fastrand::Rng::with_seed(4);
-        let inputs: Vec<f32> = (0..4 * 5000).map(|_| random.f32()).collect();
-        let outputs: Vec<f32> = inputs.chunks(4).flat_map(|x| [x[0] - 2.0 * x[3], x[1] + x[2]]).collect();
-        let got = regress(&inputs, 4, &outputs, 2).matrix().dot(&[1.0, 0.5, 0.0, 1.0]);
+        let inputs: Vec<f32> = (0..8 * 5000).map(|_| random.f32()).collect();
+        let outputs: Vec<f32> = inputs.chunks(8).flat_map(|x| [x[0] - 2.0 * x[3], x[1] + x[2]]).collect();
+        let got = regress(&inputs, 8, &outputs, 2).matrix().dot(&[1.0, 0.5, 0.0, 1.0, 0.0, 0.0, 0.0, 0.0]);
         assert!((got[0] + 1.0).abs() < 0.03 && (got[1] - 0.5).abs() < 0.03, "{got:?}");
     }
 }
