@@ -15,7 +15,7 @@ use super::{Assignment, AssignmentId, Progress, Queue, Standing};
 use crate::driver::Recorder;
 
 /// Keeps a report far below the size that Temporal allows a payload.
-const MOST_TICKETS: usize = 1000;
+const MOST_ASSIGNMENTS: usize = 1000;
 /// For a node to stop a call that is out of time, and to record that.
 const GRACE: SignedDuration = SignedDuration::from_secs(10);
 /// How long sensitive values wait for a caller on another node.
@@ -169,7 +169,7 @@ impl Book {
             };
             Some(Assignment { id, queue, not_before: open.over_by().or(open.call.not_before) })
         };
-        let assignments = assignments.into_iter().filter_map(assignment).take(MOST_TICKETS).collect();
+        let assignments = assignments.into_iter().filter_map(assignment).take(MOST_ASSIGNMENTS).collect();
         Progress { length: self.recorder.length(), standing: self.standing(), assignments }
     }
 
